@@ -10,11 +10,6 @@ namespace {
 
 constexpr std::chrono::microseconds kPollingTime(100);
 
-size_t Cores() {
-  static const size_t cores = std::thread::hardware_concurrency();
-  return cores;
-}
-
 }  // namespace
 
 void ThreadPool::Signal::NotifyOne() {
@@ -70,8 +65,8 @@ struct ThreadPool::Job {
   size_t helpers = 0;
 };
 
-ThreadPool::ThreadPool(size_t width)
-    : width_(std::max<size_t>(width, 1)), polls_(width <= Cores()) {}
+ThreadPool::ThreadPool(size_t width, Idle idle)
+    : width_(std::max<size_t>(width, 1)), polls_(idle == Idle::kPolls) {}
 
 ThreadPool::~ThreadPool() {
   {

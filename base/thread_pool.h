@@ -19,8 +19,12 @@ namespace saiplan {
 // may nest, and a busy pool slows a request but never blocks it.
 class ThreadPool {
  public:
+  // Waking a thread takes as long as a step of a small plan, so a pool with a core for each thread
+  // can have them poll briefly before they sleep.
+  enum class Idle { kSleeps, kPolls };
+
   // `width` counts the caller: a pool of width 1 starts no thread. Workers start on first use.
-  explicit ThreadPool(size_t width);
+  explicit ThreadPool(size_t width, Idle idle = Idle::kSleeps);
   ~ThreadPool();
 
   size_t width() const { return width_; }
@@ -38,7 +42,6 @@ class ThreadPool {
                         absl::FunctionRef<absl::Status(size_t)> consume);
 
  private:
-  // Waking a thread takes as long as a step of a small plan, so a waiter first polls briefly.
   class Signal {
    public:
     void NotifyOne();
@@ -55,7 +58,7 @@ class ThreadPool {
   void Serve();
 
   const size_t width_;
-  const bool polls_;  // Not where threads outnumber cores, as those that wait on a network do.
+  const bool polls_;
   std::mutex mutex_;
   Signal wake_;
   std::deque<std::function<void()>> queue_;

@@ -92,7 +92,7 @@ absl::Status CheckMisses(const Context& context, const SSTable& sstable, const D
   }
   uint32_t entry = 0;
   for (size_t i = 1; i < cuts.size(); ++i) {
-    if (cuts[i - 1] >= cuts[i] || cuts[i - 1] + 1 != cuts[i]) continue;
+    if (Distance(cuts[i - 1], cuts[i]) != 1) continue;
     while (directory.entries[entry].token <= cuts[i - 1]) ++entry;
     if ((entry < directory.size() && directory.entries[entry].token == cuts[i]) ||
         (partitions && IsGapless(*partitions, directory.FirstRow(entry), count))) {

@@ -3,6 +3,7 @@
 #include <queue>
 #include <utility>
 
+#include "base/gallop.h"
 #include "base/status.h"
 #include "cql/comparable.h"
 #include "planner/directory.h"
@@ -61,14 +62,8 @@ class KeyCursor {
     if (!ranges_.empty() && entries[entry_].offset >= ranges_.front().end)
       ranges_ = ranges_.subspan(1);
     if (ranges_.empty()) return false;
-    size_t step = 1;
-    while (entry_ + step < entries.size() &&
-           entries[entry_ + step].offset < ranges_.front().start) {
-      step *= 2;
-    }
-    const auto near = entries.subspan(entry_, std::min(step, entries.size() - 1 - entry_));
-    entry_ += std::ranges::lower_bound(near, ranges_.front().start, {}, &Directory::Entry::offset) -
-              near.begin();
+    entry_ = Gallop(entry_, directory_->size(),
+                    [&](size_t entry) { return entries[entry].offset < ranges_.front().start; });
     if (entry_ == directory_->size()) return false;
     token_ = entries[entry_].token;
     if (reader_ != nullptr) reader_->stream().Seek(directory_->BytesOf(entry_, entry_ + 1));

@@ -1,13 +1,11 @@
 #include "planner/row_links.h"
 
 #include <algorithm>
-#include <optional>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "base/digest.h"
 #include "base/status.h"
-#include "planner/workspace.h"
 
 namespace saiplan::planner {
 namespace {
@@ -16,24 +14,16 @@ namespace {
 class Merger {
  public:
   Merger(const Context& context, const Layout::Part& part, std::span<const RowKeys> keys)
-      : context_(context), shard_(*part.shard) {
-    for (const Shard::Member& member : shard_.members()) {
-      const RowKeys& own = *keys_.emplace_back(&keys[part.SSTableOf(member)]);
-      cursors_.emplace_back();
-      if (own.clusterings != nullptr) cursors_.back().emplace(*own.clusterings);
-    }
-  }
+      : context_(context), rows_(part, keys) {}
 
   // Visits each row that has several versions. False if they cannot be told, or on an interruption.
   bool Merge(uint32_t head, absl::FunctionRef<void(std::span<const RowVersion>)> visit) {
+    rows_.MoveTo(head);
+    if (rows_.pieces().size() < 2) return true;
+    if (!rows_.AreSorted()) return false;
     runs_.clear();
-    for (uint32_t slot = head, end = shard_.NextHead(head); slot < end; ++slot) {
-      const auto [begin_row, end_row] = shard_.RowsAt(slot);
-      if (begin_row < end_row) runs_.push_back({{shard_.MemberAt(slot), begin_row}, end_row});
-    }
-    if (runs_.size() < 2) return true;
-    for (Run& run : runs_) {
-      if (!keys_[run.at.member]->Ascend(run.at.row, run.end) || !Read(run)) return false;
+    for (const TokenRows::Piece& piece : rows_.pieces()) {
+      if (!Read(runs_.emplace_back(Run{{piece.member, piece.begin}, piece.end}))) return false;
     }
     std::ranges::make_heap(runs_, std::greater(), &Run::clustering);
     while (runs_.size() > 1) {
@@ -59,10 +49,9 @@ class Merger {
   };
 
   bool Read(Run& run) {
-    std::optional<sai::KeyStore::Cursor>& cursor = cursors_[run.at.member];
-    if (!cursor) return false;
-    run.clustering = cursor->At(run.at.row);
-    return cursor->ok();
+    sai::KeyStore::Cursor& cursor = rows_.clusterings(run.at.member);
+    run.clustering = cursor.At(run.at.row);
+    return cursor.ok();
   }
 
   // Moves the least run on by a row.
@@ -79,9 +68,7 @@ class Merger {
   }
 
   const Context& context_;
-  const Shard& shard_;
-  std::vector<const RowKeys*> keys_;  // By member, as are the cursors.
-  std::vector<std::optional<sai::KeyStore::Cursor>> cursors_;
+  TokenRows rows_;
   std::vector<Run> runs_;
   std::vector<RowVersion> versions_;
   std::string least_;
@@ -89,16 +76,6 @@ class Merger {
 };
 
 }  // namespace
-
-absl::StatusOr<RowKeys> RowKeys::Open(const Context& context, const SSTable& sstable) {
-  RowKeys keys;
-  ASSIGN_OR_RETURN(keys.clusterings, sstable.OpenKeys(context, sai::Shared::kClusterings));
-  ASSIGN_OR_RETURN(keys.partitions, sstable.OpenArray(context, sai::Shared::kPartitions));
-  for (const sai::Shared part : {sai::Shared::kClusterings, sai::Shared::kPartitions}) {
-    ASSIGN_OR_RETURN(keys.key, KeyOf(context, keys.key, sai::FilesOf(sstable.files(), part)));
-  }
-  return keys;
-}
 
 std::string RowLinks::Key(const Layout::Part& part, std::span<const RowKeys> keys) {
   Digest digest;

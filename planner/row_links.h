@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,26 +9,9 @@
 #include "absl/status/statusor.h"
 #include "base/context.h"
 #include "planner/layout.h"
-#include "sai_reader/key_store.h"
-#include "sai_reader/packed.h"
+#include "planner/token_rows.h"
 
 namespace saiplan::planner {
-
-// What tells one SSTable's rows apart. The pointers are null where they could not be read.
-struct RowKeys {
-  static absl::StatusOr<RowKeys> Open(const Context& context, const SSTable& sstable);
-
-  // Whether the clusterings of these rows ascend. They do within one partition key, but several
-  // keys may share a token.
-  bool Ascend(uint32_t begin, uint32_t end) const {
-    return partitions != nullptr && end <= partitions->size() &&
-           (*partitions)[begin] == (*partitions)[end - 1];
-  }
-
-  std::shared_ptr<const sai::KeyStore> clusterings;
-  std::shared_ptr<const sai::PackedArray> partitions;
-  std::string key;  // Their content identity.
-};
 
 // One SSTable's version of a row.
 struct RowVersion {

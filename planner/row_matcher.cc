@@ -54,14 +54,11 @@ RowMatcher::RowMatcher(const Node& root, const Query& query, const HitTable& hit
       query_(query),
       hits_(hits),
       part_(part),
-      keys_(keys),
       tokens_(query, hits, part),
-      cursors_(part.shard->members().size()),
+      rows_(part, keys),
       is_whole_(query.leaves.size()) {
-  for (size_t member = 0; member < cursors_.size(); ++member) {
-    const RowKeys& own =
-        keys[sstables_.emplace_back(part.SSTableOf(part.shard->members()[member]))];
-    if (own.clusterings != nullptr) cursors_[member].emplace(*own.clusterings);
+  for (const Shard::Member& member : part.shard->members()) {
+    sstables_.push_back(part.SSTableOf(member));
   }
 }
 
@@ -71,13 +68,7 @@ const IdSet* RowMatcher::RowsOf(size_t leaf, uint32_t member) const {
 
 // False if the whole partition matches.
 bool RowMatcher::Start(uint32_t head) {
-  const Shard& shard = *part_.shard;
-  pieces_.clear();
-  for (uint32_t index = head, end = shard.NextHead(head); index < end; ++index) {
-    const auto [begin_row, end_row] = shard.RowsAt(index);
-    const Piece piece = {shard.MemberAt(index), begin_row, end_row, shard.SizeAt(index)};
-    if (piece.begin < piece.end) pieces_.push_back(piece);
-  }
+  rows_.MoveTo(head);
   for (size_t leaf = 0; leaf < is_whole_.size(); ++leaf) {
     is_whole_[leaf] = tokens_.Hits(leaf, head, /*whole_only=*/true) ? 1 : 0;
   }
@@ -87,7 +78,7 @@ bool RowMatcher::Start(uint32_t head) {
 
 bool RowMatcher::AnyDrivingRow(RowVisitor visit) {
   for (const size_t leaf : drivers_) {
-    for (const Piece& piece : pieces_) {
+    for (const Piece& piece : rows_.pieces()) {
       const IdSet* rows = RowsOf(leaf, piece.member);
       if (rows == nullptr || rows->empty()) continue;
       for (uint32_t row = rows->First(piece.begin, piece.end); row < piece.end;
@@ -99,25 +90,17 @@ bool RowMatcher::AnyDrivingRow(RowVisitor visit) {
   return false;
 }
 
-bool RowMatcher::CanAlign() const {
-  return std::ranges::all_of(pieces_, [&](const Piece& piece) {
-    return keys_[sstables_[piece.member]].Ascend(piece.begin, piece.end);
-  });
-}
-
-// Finds each piece's version of a row.
+// Finds each piece's version of a row. Their rows must be sorted.
 void RowMatcher::Align(const Piece& piece, uint32_t row) {
-  // NOLINTBEGIN(bugprone-unchecked-optional-access): CanAlign has passed.
-  clustering_ = cursors_[piece.member]->At(row);
+  clustering_ = rows_.clusterings(piece.member).At(row);
   versions_.clear();
-  for (const Piece& other : pieces_) {
-    sai::KeyStore::Cursor& cursor = *cursors_[other.member];
+  for (const Piece& other : rows_.pieces()) {
+    sai::KeyStore::Cursor& cursor = rows_.clusterings(other.member);
     const std::optional<uint64_t> own =
         &other == &piece ? row : cursor.Find(clustering_, other.begin, other.end);
     if (own) versions_.push_back({other.member, static_cast<uint32_t>(*own)});
     is_damaged_ = is_damaged_ || !cursor.ok();
   }
-  // NOLINTEND(bugprone-unchecked-optional-access)
 }
 
 bool RowMatcher::AnyRowMatches(uint32_t head) {
@@ -127,8 +110,8 @@ bool RowMatcher::AnyRowMatches(uint32_t head) {
     versions_.assign(1, {piece.member, row});
     return Passes(root_);
   });
-  if (alone || pieces_.size() < 2) return alone;
-  return !CanAlign() || AnyDrivingRow([&](const Piece& piece, uint32_t row) {
+  if (alone || rows_.pieces().size() < 2) return alone;
+  return !rows_.AreSorted() || AnyDrivingRow([&](const Piece& piece, uint32_t row) {
     Align(piece, row);
     return is_damaged_ || Passes(root_);
   });
@@ -162,7 +145,7 @@ bool RowMatcher::IsSpread(uint64_t block_bytes) const {
   uint64_t touched = 0;
   uint64_t rows = 0;
   uint64_t driving = 0;
-  for (const Piece& piece : pieces_) {
+  for (const Piece& piece : rows_.pieces()) {
     const uint64_t count = piece.end - piece.begin;
     const uint64_t step = std::max<uint64_t>(count * block_bytes / piece.bytes, 1);
     blocks += (count + step - 1) / step;
@@ -182,7 +165,7 @@ bool RowMatcher::IsSpread(uint64_t block_bytes) const {
 
 std::optional<std::vector<std::string>> RowMatcher::MatchingRows(uint32_t head,
                                                                  uint64_t block_bytes) {
-  if (!Start(head) || !CanAlign() || IsSpread(block_bytes)) return std::nullopt;
+  if (!Start(head) || !rows_.AreSorted() || IsSpread(block_bytes)) return std::nullopt;
   std::vector<std::string> rows;
   AnyDrivingRow([&](const Piece& piece, uint32_t row) {
     Align(piece, row);

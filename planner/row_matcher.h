@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "planner/candidates.h"
 #include "planner/row_links.h"
-#include "sai_reader/key_store.h"
+#include "planner/token_rows.h"
 
 namespace saiplan::planner {
 
@@ -36,20 +36,13 @@ class RowMatcher {
   std::optional<std::vector<std::string>> MatchingRows(uint32_t head, uint64_t block_bytes);
 
  private:
-  // One SSTable's rows of the token.
-  struct Piece {
-    uint32_t member = 0;
-    uint32_t begin = 0;
-    uint32_t end = 0;
-    uint64_t bytes = 0;
-  };
+  using Piece = TokenRows::Piece;
   using RowVisitor = absl::FunctionRef<bool(const Piece&, uint32_t row)>;
 
   bool Start(uint32_t head);
   bool Passes(const Node& node) const;
   bool Drive(const Node& node);
   bool AnyDrivingRow(RowVisitor visit);
-  bool CanAlign() const;
   void Align(const Piece& piece, uint32_t row);
   bool IsSpread(uint64_t block_bytes) const;
   const IdSet* RowsOf(size_t leaf, uint32_t member) const;
@@ -58,11 +51,9 @@ class RowMatcher {
   const Query& query_;
   const HitTable& hits_;
   const Layout::Part& part_;
-  std::span<const RowKeys> keys_;
   TokenMatcher tokens_;
-  std::vector<size_t> sstables_;  // By member, as are the cursors.
-  std::vector<std::optional<sai::KeyStore::Cursor>> cursors_;
-  std::vector<Piece> pieces_;
+  TokenRows rows_;
+  std::vector<size_t> sstables_;      // By member.
   std::vector<uint8_t> is_whole_;     // By leaf: it holds for every row of the token.
   std::vector<size_t> drivers_;       // Leaves, one of which each matching row hits.
   std::vector<RowVersion> versions_;  // Of the row being tested.

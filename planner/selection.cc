@@ -224,13 +224,16 @@ class Selector {
   // Links serve a query whose every hit is a row. They may take a quarter of what is kept.
   bool CanUseLinks() const {
     const Selection& s = selection_;
+    const auto is_by_row = [&](size_t leaf) {
+      return s.query.leaves[leaf].is_by_row && !s.hits.HasWholeSSTables(leaf);
+    };
+    if (!joins_rows_ || s.layout.is_sampled || s.layout.is_transient ||
+        !std::ranges::all_of(leaves_, is_by_row)) {
+      return false;
+    }
     uint64_t rows = 0;
     for (const size_t index : sstables_) rows += table_.sstable(index).statistics().rows;
-    return joins_rows_ && !s.layout.is_sampled && !s.layout.is_transient &&
-           rows * RowLinks::kMostBytesPerRow <= table_.workspace().memory().budget() / 4 &&
-           std::ranges::all_of(leaves_, [&](size_t leaf) {
-             return s.query.leaves[leaf].is_by_row && !s.hits.HasWholeSSTables(leaf);
-           });
+    return rows * RowLinks::kMostBytesPerRow <= table_.workspace().memory().budget() / 4;
   }
 
   IdSet Candidates(size_t index, const Layout::Part& part) {

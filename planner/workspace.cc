@@ -36,7 +36,7 @@ absl::StatusOr<std::string> KeyOf(const Context& context, std::string_view what,
 Workspace::Workspace(storage::Cache& cache, const EngineOptions& options)
     : cache_(cache),
       memory_(options.memory_bytes),
-      pool_(options.threads),
+      pool_(options.threads, ThreadPool::Idle::kPolls),
       remote_pool_(kRemoteRequests) {
   if (options.warm_in_background) background_ = std::thread([this] { RunBackground(); });
 }

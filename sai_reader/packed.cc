@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <ranges>
 #include <utility>
 
+#include "base/gallop.h"
 #include "base/status.h"
 
 namespace saiplan::sai {
@@ -61,10 +61,7 @@ absl::StatusOr<PackedArray> PackedArray::Open(Component file, std::string_view m
 }
 
 uint64_t PackedArray::UpperBound(int64_t value, uint64_t begin) const {
-  uint64_t step = 1;
-  for (; begin + step <= size_ && (*this)[begin + step - 1] <= value; step *= 2) begin += step;
-  const auto indexes = std::views::iota(begin, std::max(begin, std::min(begin + step - 1, size_)));
-  return *std::ranges::partition_point(indexes, [&](uint64_t i) { return (*this)[i] <= value; });
+  return Gallop(begin, size_, [&](uint64_t index) { return (*this)[index] <= value; });
 }
 
 }  // namespace saiplan::sai

@@ -8,7 +8,7 @@ namespace saiplan::scanner {
 namespace {
 
 template <typename T>
-cql::Value Serialize(T number, Row::Scratch& scratch) {
+cql::Value Serialize(T number, std::span<char, 8> scratch) {
   number = SwapBytes(number);
   std::memcpy(scratch.data(), &number, sizeof(T));
   return std::string_view(scratch.data(), sizeof(T));
@@ -30,10 +30,10 @@ bool Row::Matches(const cql::Filter& filter) const {  // NOLINT(misc-no-recursio
   using enum cql::Filter::Op;
   if (filter.op == kLeaf) {
     const cql::Operand& operand = filter.predicate.operand;
-    Scratch scratch;
-    const cql::Value value = Read(operand, scratch);
-    return filter.predicate.Matches(value && cql::IsVoid(*operand.type, *value) ? std::nullopt
-                                                                                : value);
+    return Read(operand, [&](bool is_live, std::string_view value) {
+      const bool is_null = !is_live || cql::IsVoid(*operand.type, value);
+      return filter.predicate.Matches(is_null ? std::nullopt : cql::Value(value));
+    });
   }
   const bool needs_all = filter.op == kAnd || filter.op == kTrue;
   for (const cql::Filter& child : filter.children) {

@@ -24,21 +24,29 @@ struct Slot {
 
 // A reconciled row, with a slot for each column of the schema.
 struct Row {
-  using Scratch = std::array<char, 8>;
-
-  // The operand's value, which may be void. What is computed lies in `scratch`.
-  cql::Value Read(const cql::Operand& operand, Scratch& scratch) const {
-    if (operand.source != cql::Operand::Source::kColumn) return Compute(operand, scratch);
-    const Slot& slot = slots[operand.column];
-    return slot.is_live ? cql::Value(slot.value) : std::nullopt;
+  // Calls use(is_live, value), whose value may be void and lasts only for the call. It gives no
+  // optional, because copying one for each cell slows a scan.
+  template <typename Use>
+  auto Read(const cql::Operand& operand, Use use) const {
+    if (operand.source == cql::Operand::Source::kColumn) [[likely]] {
+      const Slot& slot = slots[operand.column];
+      return use(slot.is_live, slot.value);
+    }
+    Scratch scratch;
+    const cql::Value value = Compute(operand, scratch);
+    return use(value.has_value(), value.value_or(""));
   }
-  cql::Value Compute(const cql::Operand& operand, Scratch& scratch) const;
 
   bool Matches(const cql::Filter& filter) const;
 
   std::vector<Slot> slots;
   cql::Token token = 0;
   int64_t now = 0;  // Seconds.
+
+ private:
+  using Scratch = std::array<char, 8>;
+
+  cql::Value Compute(const cql::Operand& operand, Scratch& scratch) const;
 };
 
 // Sets wanted[c] for each column c that these read.

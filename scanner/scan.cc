@@ -84,20 +84,12 @@ class ArrowScan final : public Scan {
       if (has_filter && !row.Matches(options_.filter)) continue;
       const cql::Operand* operand = options_.columns.data();
       for (ColumnBuilder& builder : builders_) {
-        Row::Scratch scratch;
         bool fits = true;
-        const auto append = [&](bool is_live, std::string_view value) {
+        row.Read(*operand, [&](bool is_live, std::string_view value) {
           if (!is_live) return builder.AppendNull();
           fits = builder.Append(value);
           bytes += value.size();
-        };
-        if (operand->source == cql::Operand::Source::kColumn) [[likely]] {
-          const Slot& slot = row.slots[operand->column];
-          append(slot.is_live, slot.value);
-        } else {
-          const cql::Value value = row.Compute(*operand, scratch);
-          append(value.has_value(), value.value_or(""));
-        }
+        });
         if (!fits) return AboutColumn(*operand, builder.failure());
         ++operand;
       }

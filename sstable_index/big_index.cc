@@ -1,8 +1,8 @@
 // The BIG format: Index.db lists every key with its offset, and Summary.db samples it.
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
+#include "base/gallop.h"
 #include "base/status.h"
 #include "sstable_index/primary_index.h"
 
@@ -121,15 +121,8 @@ class Seeker {
 
   [[gnu::noinline]] absl::Status EnterBlock(cql::Token token) {
     started_ = true;
-    const auto is_passed = [&](size_t index) { return summary_.At(index).token <= token; };
-    size_t step = 1;
-    for (; next_sample_ + step <= summary_.count() && is_passed(next_sample_ + step - 1);
-         step *= 2) {
-      next_sample_ += step;
-    }
-    next_sample_ = *std::ranges::partition_point(
-        std::views::iota(next_sample_, std::min(next_sample_ + step - 1, summary_.count())),
-        is_passed);
+    next_sample_ = Gallop(next_sample_, summary_.count(),
+                          [&](size_t index) { return summary_.At(index).token <= token; });
     block_last_ =
         next_sample_ < summary_.count() ? summary_.At(next_sample_).token : cql::kMaxToken;
     // Downsampling may drop the first sample, so the file's start stands in for it.

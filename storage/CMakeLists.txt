@@ -2,4 +2,4 @@
 saiplan_library(storage
   PUBLIC saiplan_cql
   PRIVATE Arrow::arrow_shared Boost::url nlohmann_json::nlohmann_json OpenSSL::SSL
-          RocksDB::rocksdb absl::random_random saiplan_dep::xxhash saiplan_dep::zstd)
+          RocksDB::rocksdb absl::random_random saiplan_dep::xxhash)

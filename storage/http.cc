@@ -13,6 +13,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
+#include "base/address.h"
 #include "base/status.h"
 
 namespace saiplan::storage {
@@ -185,7 +186,7 @@ class HttpClient::Pool {
     message.set(http::field::user_agent, "saiplan");
     if (!request.range.empty()) message.set(http::field::range, request.range);
     if (!options_.token_file.empty()) {
-      if (!endpoint.tls && !IsLoopback(endpoint.address)) {
+      if (!endpoint.tls && !Address{endpoint.address}.IsLoopback()) {
         return absl::FailedPreconditionError(
             "a bearer token is not sent in the clear; use sidecars://");
       }
@@ -209,11 +210,6 @@ class HttpClient::Pool {
   }
 
  private:
-  static bool IsLoopback(const std::string& address) {
-    return IsIpAddress(address) ? asio::ip::make_address(address).is_loopback()
-                                : address == "localhost";
-  }
-
   absl::StatusOr<std::unique_ptr<Connection>> Connect(const Context& context,
                                                       const Endpoint& endpoint,
                                                       const std::string& key) try {

@@ -25,6 +25,7 @@ struct Pin {
   uint64_t layout = 0;                // Of the ring and the schema.
   std::vector<uint64_t> nodes;        // Of each ring node's file names and sizes; 0 if absent.
 
+  // The bare fields. The server seals them with a version and a checksum, and compresses them.
   std::string Encode() const;
   static absl::StatusOr<Pin> Decode(std::string_view bytes);
 };

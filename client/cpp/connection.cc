@@ -11,8 +11,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/address.h"
 #include "base/status.h"
-#include "proto/address.h"
 #include "proto/methods.h"
 
 namespace saiplan::client {
@@ -27,7 +27,7 @@ absl::StatusOr<std::string> ReadPem(const std::string& path) {
   return (std::ostringstream() << in.rdbuf()).str();
 }
 
-grpc::ChannelArguments TunedArguments(const wire::Address& address) {
+grpc::ChannelArguments TunedArguments(const Address& address) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
@@ -46,7 +46,7 @@ grpc::ChannelArguments TunedArguments(const wire::Address& address) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectOptions& options) {
-  ASSIGN_OR_RETURN(const wire::Address address, wire::Address::Parse(options.address));
+  ASSIGN_OR_RETURN(const Address address, Address::Parse(options.address));
   if (options.cert_file.empty() != options.key_file.empty()) {
     return absl::InvalidArgumentError("a client certificate and its key go together");
   }

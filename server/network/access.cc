@@ -9,8 +9,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "base/address.h"
 #include "base/status.h"
-#include "proto/address.h"
 #include "server/invalid.h"
 #include "storage/location.h"
 
@@ -27,8 +27,7 @@ std::array<unsigned char, SHA256_DIGEST_LENGTH> HashOf(std::string_view token) {
 }
 
 absl::Status CheckExposure(const Config& config, bool has_tokens) {
-  ASSIGN_OR_RETURN(const wire::Address address,
-                   About("listen", wire::Address::Parse(config.listen)));
+  ASSIGN_OR_RETURN(const Address address, About("listen", Address::Parse(config.listen)));
   if (config.tls_cert.empty() != config.tls_key.empty()) {
     return Invalid("--tls-cert and --tls-key go together");
   }

@@ -15,9 +15,9 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/address.h"
 #include "base/status.h"
 #include "grpc/health/v1/health.pb.h"
-#include "proto/address.h"
 #include "server/limits.h"
 #include "server/machine.h"
 #include "server/network/reflection.h"
@@ -123,7 +123,7 @@ absl::Status Serve(const Config& config) {
 
   ASSIGN_OR_RETURN(const std::unique_ptr<Access> access, Access::Create(config));
   ASSIGN_OR_RETURN(const auto credentials, Credentials(config));
-  ASSIGN_OR_RETURN(wire::Address address, wire::Address::Parse(config.listen));
+  ASSIGN_OR_RETURN(Address address, Address::Parse(config.listen));
   Log log;
   Service service(config, true);
   std::atomic<bool> memory_is_short = false;
@@ -134,9 +134,9 @@ absl::Status Serve(const Config& config) {
 
   std::atomic<bool> ready = false;
   std::unique_ptr<StatusPages> pages;
-  wire::Address pages_address;
+  Address pages_address;
   if (!config.metrics_listen.empty()) {
-    ASSIGN_OR_RETURN(pages_address, wire::Address::Parse(config.metrics_listen));
+    ASSIGN_OR_RETURN(pages_address, Address::Parse(config.metrics_listen));
     ASSIGN_OR_RETURN(pages, StatusPages::Start(pages_address, {[&] { return metrics.Render(); },
                                                                [&] { return ready.load(); }}));
     pages_address.port = pages->port();

@@ -31,7 +31,7 @@ struct Exchange {
 
 class Pages final : public StatusPages {
  public:
-  Pages(const wire::Address& address, Content content)
+  Pages(const Address& address, Content content)
       : content_(std::move(content)),
         acceptor_(io_,
                   *tcp::resolver(io_).resolve(address.host, std::to_string(address.port)).begin()),
@@ -98,7 +98,7 @@ class Pages final : public StatusPages {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StatusPages>> StatusPages::Start(const wire::Address& address,
+absl::StatusOr<std::unique_ptr<StatusPages>> StatusPages::Start(const Address& address,
                                                                 Content content) try {
   return std::make_unique<Pages>(address, std::move(content));
 } catch (const boost::system::system_error& error) {

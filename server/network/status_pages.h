@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "proto/address.h"
+#include "base/address.h"
 
 namespace saiplan::server {
 
@@ -16,7 +16,7 @@ class StatusPages {
     std::function<std::string()> metrics;
     std::function<bool()> is_ready;
   };
-  static absl::StatusOr<std::unique_ptr<StatusPages>> Start(const wire::Address& address,
+  static absl::StatusOr<std::unique_ptr<StatusPages>> Start(const Address& address,
                                                             Content content);
   virtual ~StatusPages() = default;
   virtual uint16_t port() const = 0;

@@ -15,7 +15,6 @@ namespace {
 using server::Sealed;
 
 constexpr size_t kSealHeaderSize = 7;
-constexpr size_t kPinHeaderSize = 10;
 
 std::string WithChecksum(std::string_view input) {
   std::string sealed(input);
@@ -26,15 +25,7 @@ std::string WithChecksum(std::string_view input) {
   return sealed.replace(kSealHeaderSize - checksum.size(), checksum.size(), checksum);
 }
 
-void RunSources(std::string_view input) {
-  std::string pin(input);
-  if (pin.size() >= kPinHeaderSize && pin[1] == 0) {
-    std::string checksum;
-    AppendLittle(Checksum(input.substr(kPinHeaderSize)), checksum);
-    pin.replace(kPinHeaderSize - checksum.size(), checksum.size(), checksum);
-  }
-  storage::Pin::Decode(pin).IgnoreError();
-}
+void RunSources(std::string_view input) { storage::Pin::Decode(input).IgnoreError(); }
 
 void RunPin(std::string_view input) {
   wire::v1::Pin pin;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/bytes.h"
+#include "base/gallop.h"
 #include "base/id_set.h"
 #include "base/thread_pool.h"
 
@@ -99,9 +100,23 @@ TEST(ByteReader, StaysFailed) {
   EXPECT_FALSE(number.ok());
 }
 
+TEST(Gallop, FindsEachPointFromEachStart) {
+  for (uint64_t end = 0; end < 40; ++end) {
+    for (uint64_t point = 0; point <= end; ++point) {
+      for (uint64_t begin = 0; begin <= end; ++begin) {
+        const auto is_passed = [&](uint64_t index) {
+          EXPECT_TRUE(begin <= index && index < end);
+          return index < point;
+        };
+        EXPECT_EQ(Gallop(begin, end, is_passed), std::max(begin, point));
+      }
+    }
+  }
+}
+
 TEST(ThreadPool, RunsEachTaskOnceAlsoWhenNested) {
   for (const size_t width : {1, 2, 5}) {
-    ThreadPool pool(width);
+    ThreadPool pool(width, width == 2 ? ThreadPool::Idle::kPolls : ThreadPool::Idle::kSleeps);
     std::vector<std::atomic<int>> runs(400);
     const absl::Status status = pool.ForEach(20, [&](size_t outer) {
       return pool.ForEach(20, [&](size_t inner) {

@@ -11,7 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
-namespace saiplan::wire {
+namespace saiplan {
 
 struct Address {
   std::string host;  // Without brackets.
@@ -45,4 +45,4 @@ struct Address {
   }
 };
 
-}  // namespace saiplan::wire
+}  // namespace saiplan
