@@ -57,7 +57,7 @@ struct Predicate {
   size_t integer_size = 0;
   std::vector<std::pair<int64_t, int64_t>> integer_ranges;
 
-  // Speeds up Matches. Bind calls it; call it again after changing `intervals`.
+  // Sets those two. Bind calls it; call it again after changing `intervals`.
   void Prepare();
 
   // Whether a row passes, given its operand. A void value must be passed as null.

@@ -16,6 +16,7 @@ struct TokenRange {
   Token end = kMaxToken;
 
   bool empty() const { return start >= end; }
+  uint64_t width() const { return static_cast<uint64_t>(end) - static_cast<uint64_t>(start); }
   bool Contains(Token token) const { return start < token && token <= end; }
   TokenRange Intersect(TokenRange other) const {
     return {start > other.start ? start : other.start, end < other.end ? end : other.end};

@@ -189,7 +189,7 @@ Shared<sai::Audit> IndexView::Vouch(const Context& context, const sai::Probe& pr
   }
   Workspace& workspace = sstable_->workspace();
   bool is_cleared =
-      !probe.may_match_unindexed_empty &&
+      !probe.is_doubted && !probe.may_match_unindexed_empty &&
       !(probe.may_match_oversized && statistics.max_partition_bytes > sai::kAlwaysIndexedSize);
   // Passes over an SSTable disagree only about rows that are empty or hold nothing live, and a
   // flush skips only rows with a deletion, and static rows.

@@ -86,13 +86,6 @@ std::optional<Spellings> ValuesOf(const cql::Filter& filter, int column) {
   return values;
 }
 
-std::optional<int64_t> Inclusive(const std::optional<cql::Bound>& bound, int64_t open, int step) {
-  if (!bound) return open;
-  int64_t value = ByteReader(bound->value).Big<int64_t>();
-  if (!bound->inclusive && __builtin_add_overflow(value, step, &value)) return std::nullopt;
-  return value;
-}
-
 }  // namespace
 
 std::optional<std::vector<cql::Token>> TokensOfKeys(const cql::Filter& filter,
@@ -120,21 +113,10 @@ std::optional<std::vector<cql::Token>> TokensOfKeys(const cql::Filter& filter,
   return tokens;
 }
 
-std::optional<int64_t> LeastOf(const cql::Interval& interval) {
-  return Inclusive(interval.low, std::numeric_limits<int64_t>::min(), 1);
-}
-
-std::optional<int64_t> GreatestOf(const cql::Interval& interval) {
-  return Inclusive(interval.high, std::numeric_limits<int64_t>::max(), -1);
-}
-
 std::vector<cql::TokenRange> TokenRangesOf(const cql::Predicate& predicate) {
   std::vector<cql::TokenRange> ranges;
-  for (const cql::Interval& interval : predicate.intervals) {
-    const std::optional<int64_t> least = LeastOf(interval);
-    const std::optional<int64_t> greatest = GreatestOf(interval);
-    if (!least || !greatest) continue;
-    const cql::TokenRange range = {std::max(*least, cql::kMinToken + 1) - 1, *greatest};
+  for (const auto& [least, greatest] : predicate.integer_ranges) {
+    const cql::TokenRange range = {std::max(least, cql::kMinToken + 1) - 1, greatest};
     if (!range.empty()) ranges.push_back(range);
   }
   return ranges;

@@ -17,8 +17,4 @@ std::optional<std::vector<cql::Token>> TokensOfKeys(const cql::Filter& filter,
 // The tokens that a predicate on token() allows, sorted.
 std::vector<cql::TokenRange> TokenRangesOf(const cql::Predicate& predicate);
 
-// A bound of a bigint interval as an inclusive number; nothing if no number satisfies it.
-std::optional<int64_t> LeastOf(const cql::Interval& interval);
-std::optional<int64_t> GreatestOf(const cql::Interval& interval);
-
 }  // namespace saiplan::planner

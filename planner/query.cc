@@ -162,6 +162,7 @@ class Rewriter {
       Leaf& first = leaves_[first_of[leaf->index]];
       sai::Probe& probe = first.probe;
       AppendText(is_and ? " AND " : " OR ", leaf->text, first.text);
+      probe.is_doubted |= leaf->probe.is_doubted;
       if (is_and) {
         probe.ranges = sai::Intersect(probe.ranges, leaf->probe.ranges);
         probe.may_match_oversized &= leaf->probe.may_match_oversized;
@@ -194,9 +195,8 @@ bool HasOtherSqlOrder(const cql::Type& type) {
 bool MayHold(const cql::Predicate& predicate, const cql::Schema& schema,
              const sstable::Statistics& statistics) {
   if (predicate.operand.source == Source::kWritetime) {
-    return std::ranges::any_of(predicate.intervals, [&](const cql::Interval& interval) {
-      return LeastOf(interval) <= statistics.max_timestamp &&
-             GreatestOf(interval) >= statistics.min_timestamp;
+    return std::ranges::any_of(predicate.integer_ranges, [&](const auto& range) {
+      return range.first <= statistics.max_timestamp && range.second >= statistics.min_timestamp;
     });
   }
   const cql::Column& column = schema.columns[predicate.operand.column];

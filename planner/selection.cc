@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 #include <utility>
 
 #include "base/status.h"
@@ -100,7 +99,7 @@ class Selector {
   // Enough even cuts to balance splits. Round ones spare BTI from looking up whole tokens.
   std::vector<cql::Token> EvenCuts() const {
     const cql::TokenRange slice = selection_.slice;
-    const uint64_t width = static_cast<uint64_t>(slice.end) - static_cast<uint64_t>(slice.start);
+    const uint64_t width = slice.width();
     uint64_t bytes = 0;
     for (const size_t index : sstables_) bytes += table_.sstable(index).chunks().data_size();
     bytes = static_cast<uint64_t>(static_cast<double>(bytes) * static_cast<double>(width) / 0x1p64);
@@ -188,7 +187,7 @@ class Selector {
         const Directory& directory = *member.directory;
         if (builder || !directory.has_rows) continue;
         const uint64_t rows = directory.FirstRow(directory.size());
-        builder.emplace(rows, seeds_->weight * rows / partitions_);
+        builder.emplace(rows, seeds_->weight * rows / std::max<uint64_t>(partitions_, 1));
       }
       shard.SlotsOf(seed_heads_[index]).ForEach(0, shard.size(), [&](uint32_t slot) {
         auto& builder = builders[part.SSTableOf(shard.members()[shard.MemberAt(slot)])];
@@ -291,7 +290,7 @@ class Selector {
   Selection& selection_;
   const Table& table_;
   std::vector<size_t> sstables_;
-  uint64_t partitions_ = 0;
+  uint64_t partitions_ = 0;  // Of those. A shard may hold other SSTables too.
   std::vector<size_t> leaves_;
   std::optional<Seeds> seeds_;
   std::vector<IdSet> seed_heads_;  // By part; empty unless the seeds confine the search.

@@ -204,7 +204,7 @@ absl::StatusOr<Probe> TermCodec::ProbeFor(const cql::Predicate& predicate) const
     widened.ranges.insert(widened.ranges.end(), other->ranges.begin(), other->ranges.end());
     widened.may_match_oversized |= other->may_match_oversized;
   }
-  probe.may_match_unindexed_empty = true;
+  probe.is_doubted = true;
   widened.ranges = Unite(std::move(widened.ranges));
   return is_covered ? widened : probe;
 }

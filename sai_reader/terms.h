@@ -29,6 +29,8 @@ struct Probe {
   // A matching value may be one that Cassandra leaves out of the index.
   bool may_match_oversized = false;        // Longer than kAlwaysIndexedSize.
   bool may_match_unindexed_empty = false;  // Or another, however short, that has no such term.
+  // The files may be those of an earlier index, whose terms lie elsewhere.
+  bool is_doubted = false;
 };
 
 // Cassandra drops longer terms past a limit that operators set: 8 KiB by default, and in practice

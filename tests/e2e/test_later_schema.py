@@ -14,6 +14,7 @@ CHANGES = {
     "keys": ("", "values(m)", "", "keys(m)"),
 }
 FILTERS = ["t = 'Émile'", "t = 'Word7'", "t > 'Word5'", "u = 'Other7'", "m CONTAINS KEY 7"]
+FILTERS += ["t = 'Word7' AND t LIKE 'W%'", "t = 'Word7' AND t > 'A'"]
 
 
 def create_index(oracle, table, options, target):
@@ -37,7 +38,7 @@ def test_no_row_is_lost(saiplan, oracle, tmp_path, change):
     later = ["--schema", oracle.snapshot(table) / "schema.cql"]
 
     expected = [saiplan.scan(old, where=where) for where in FILTERS]
-    assert [len(rows) for rows in expected] == [1, 1, 5, 1, 1]
+    assert [len(rows) for rows in expected] == [1, 1, 5, 1, 1, 1, 1]
     assert [saiplan.scan(old, *later, where=where) for where in FILTERS] == expected
     (old / "schema.cql").unlink()
     assert [saiplan.scan(old, *later, where=where) for where in FILTERS] == expected

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import pytest
 
@@ -191,11 +191,17 @@ def test_max_ranges_reads_the_fewest_bytes(saiplan, name, where, cap):
         assert split.size == sum(sizes[token] for token in own) + sum(unavoidable)
 
 
-def test_a_slice_of_the_ring(api):
-    people = load("people")
-    start, end = people.tokens[100], people.tokens[900]
-    for where in ("", "age > 30"):
-        whole = planned_tokens(api.plan(people.folder, where).splits, people)
+@pytest.mark.parametrize("name", ["people", "people_oa", "people_da"])
+@pytest.mark.parametrize(
+    "where",
+    ["", "age > 30", "age = 9 AND city > ''", "id = 1 AND token(id) != 5", "id = 1 AND age > 0"],
+)
+def test_slices_of_the_ring_also_beyond_every_sstable(api, name, where):
+    people = load(name)
+    whole = planned_tokens(api.plan(people.folder, where).splits, people)
+    first, last = people.tokens[0], people.tokens[-1]
+    cuts = [MIN_TOKEN, first - 1, first, people.tokens[100], last - 1, last, MAX_TOKEN]
+    for start, end in combinations(cuts, 2):
         part = api.plan(people.folder, where, slice={"start": start, "end": end}).splits
         assert planned_tokens(part, people) == {token for token in whole if start < token <= end}
 
