@@ -21,7 +21,7 @@ YAML
 cat >"$scratch/cassandra.yaml" <<'YAML'
 apiVersion: apps/v1
 kind: StatefulSet
-metadata: {name: cassandra}
+metadata: {name: cassandra, namespace: db}
 spec:
   serviceName: cassandra
   selector: {matchLabels: {app: cassandra}}

@@ -11,6 +11,7 @@ spec:
       labels: {app: saiplan}
     spec:
       automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 35
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -40,6 +41,9 @@ spec:
             httpGet: {path: /livez, port: saiplan-metrics}
           readinessProbe:
             httpGet: {path: /readyz, port: saiplan-metrics}
+          lifecycle:
+            # The Service goes on sending calls for a moment.
+            preStop: {sleep: {seconds: 5}}
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {cpu: "4", memory: 4Gi}
@@ -57,7 +61,7 @@ spec:
             - {name: saiplan-token, mountPath: /etc/saiplan/token, readOnly: true}
       volumes:
         - name: saiplan-cache
-          emptyDir: {sizeLimit: 12Gi}
+          emptyDir: {sizeLimit: 20Gi}
         - name: saiplan-tls
           secret: {secretName: saiplan-tls}
         - name: saiplan-token

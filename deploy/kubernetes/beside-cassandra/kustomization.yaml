@@ -3,4 +3,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  - path: statefulset.yaml
+  - path: container.yaml
+    target: {kind: StatefulSet, name: cassandra}
+  - path: volumes.yaml
+    target: {kind: StatefulSet, name: cassandra}
