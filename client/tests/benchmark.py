@@ -21,7 +21,7 @@ import saiplan
 from bench.tables import ROOT, SHAPES, BenchTable, filter_text, filters, write_missing
 from harness import rpc
 from harness.command import Saiplan
-from oracle.node import Node, free_port
+from oracle.node import Node, free_ports
 from support.flink import Flink, create_table
 from support.paths import DOWNLOADS
 from support.spark import load, spark_jar, spark_session
@@ -88,7 +88,7 @@ class LiveNode(Node):
 def compare_in_spark(
     version: str, table: BenchTable, server: str, scratch: Path
 ) -> dict[str, dict[str, Timing]]:
-    port = free_port()
+    port = free_ports(1)[0]
     jars = [spark_jar(version), *DOWNLOADS.glob("connector/*.jar")]
     settings = {
         "spark.master": f"local[{CORES}]",

@@ -5,11 +5,12 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from harness.rpc import eventually
+from oracle.jvm import JavaError
 from oracle.truth import load
 from sources.sidecar import Sidecar, SidecarNode
 from support.engine_filters import EngineFilters, by_filter, union
 from support.faults import Relay
-from support.flink import JavaError, compile_for_flink, create_table
+from support.flink import compile_for_flink, create_table
 from support.paths import QUICK_JVM, ROOT
 
 PEOPLE = load("people")

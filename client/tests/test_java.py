@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from oracle import jvm
+from oracle.jvm import JavaError
 from oracle.truth import load
-from support.flink import JavaError
 from support.paths import DIST, QUICK_JVM, ROOT
 
 PEOPLE = load("people")
@@ -55,6 +55,11 @@ def test_keys_outlive_their_server(flink, server, doomed, candidates):
     assert first.was_cut
     key_of = {p.token: p.key.hex() for file in PEOPLE.partitions.values() for p in file}
     assert keys == [key_of[token] for token in candidates]
+
+
+def test_reads_text_through_a_pin_in_base64(flink, server):
+    cities = flink.call("texts", options={"server": server, "source": PEOPLE.folder})
+    assert cities == [row["city"] for row in PEOPLE.typed_rows]
 
 
 @pytest.mark.parametrize(

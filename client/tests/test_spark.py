@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 import saiplan
-from oracle.node import Node, free_port
+from oracle.node import Node, free_ports
 from oracle.truth import load
 from sources.sidecar import Sidecar, SidecarNode
 from support.engine_filters import EngineFilters, by_filter, union
@@ -248,7 +248,7 @@ def test_example_runs_on_a_stock_spark_and_releases_its_pin(pytestconfig, serve,
 
 @pytest.mark.long
 def test_example_feeds_token_ranges_to_the_connector(pytestconfig, server, tmp_path):
-    version, port = pytestconfig.getoption("spark"), free_port()
+    version, port = pytestconfig.getoption("spark"), free_ports(1)[0]
     if not version.startswith("3.5."):
         pytest.skip("The connector's release 3.5.1 is for Spark 3.5")
     native = {"start_native_transport": True, "native_transport_port": port}

@@ -13,8 +13,8 @@ from differential.scenario import ORIGINS, Scenario
 from harness.api import Api
 from harness.command import Saiplan
 from harness.judge import Judge
-from oracle.jvm import NEWEST
-from oracle.node import CassandraError, Node
+from oracle.jvm import NEWEST, JavaError
+from oracle.node import Node
 
 
 def _advance(
@@ -27,7 +27,7 @@ def _advance(
     for scenario in list(group):
         try:
             step(scenario, node)
-        except CassandraError as error:
+        except JavaError as error:
             error.add_note(f"while making the table of seed {scenario.seed}")
             errors.append(error)
             group.remove(scenario)

@@ -31,7 +31,6 @@ class Column:
 
 @dataclass
 class Index:
-    column: Column
     target: str
     options: dict[str, str] = field(default_factory=dict)
 
@@ -136,10 +135,10 @@ class Schema:
             return []
         if column.cql.startswith("map<"):
             targets = [f"{target}({column.name})" for target in ("keys", "values", "entries")]
-            return [Index(column, target) for target in targets]
+            return [Index(target) for target in targets]
         if column.type.kind in ("list", "set", "map") and not column.is_collection:
-            return [Index(column, f"full({column.name})")]
-        index = Index(column, column.name)
+            return [Index(f"full({column.name})")]
+        index = Index(column.name)
         is_text = column.cql in ("text", "ascii", "set<text>", "list<text>")
         if is_text and column.role in ("static", "regular") and self._random.random() < 0.35:
             settings = [("case_sensitive", "false"), ("normalize", "true"), ("ascii", "true")]

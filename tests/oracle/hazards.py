@@ -5,7 +5,8 @@ Where Cassandra's own query loses rows, the recipe checks that it does.
 
 from collections.abc import Iterable
 
-from oracle.node import CassandraError, Node
+from oracle.jvm import JavaError
+from oracle.node import Node
 from oracle.recipes import create, write
 from oracle.samples import HUGE, NATIVE
 
@@ -18,7 +19,7 @@ def _confirm_loss(node: Node, table: str, column: str, value: int | str) -> None
     true = [row for row in node.rows(table) if described.typed(row)[column] == value]
     try:
         found = [row for row in node.rows(table, where=f"{column} = {value!r}") if row in true]
-    except CassandraError:
+    except JavaError:
         found = []
     print(f"{table}: Cassandra {node.release} finds {len(found)} of {len(true)} rows")
     assert len(found) < len(true), f"{table} does not reproduce its case"

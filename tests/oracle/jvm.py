@@ -1,9 +1,11 @@
-"""Fetches a Cassandra release, compiles the driver, and spells the command that runs both."""
+"""Fetches a Cassandra release, compiles the driver, and runs both."""
 
 import fcntl
+import json
 import os
 import subprocess
 from pathlib import Path
+from typing import Any
 
 NEWEST = "5.0.9"
 
@@ -22,6 +24,23 @@ _OPENED = [
     "java.sql/java.sql",
     "jdk.management/com.sun.management.internal",
 ]
+
+
+class JavaError(Exception):
+    """What a driver threw."""
+
+
+def call(process: subprocess.Popen[bytes], log: Path, **request: Any) -> Any:
+    """Sends a driver a line of JSON, and gives the result in its reply."""
+    assert process.stdin and process.stdout
+    process.stdin.write(json.dumps(request, default=str).encode() + b"\n")
+    process.stdin.flush()
+    line = process.stdout.readline()
+    assert line, "the JVM died:\n" + log.read_text()[-4000:]
+    reply = json.loads(line)
+    if "error" in reply:
+        raise JavaError(reply["error"])
+    return reply["result"]
 
 
 def _jars(release: str) -> list[str]:

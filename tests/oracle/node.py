@@ -7,7 +7,7 @@ import socket
 import subprocess
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -15,7 +15,6 @@ from oracle import jvm
 from oracle.truth import KEYSPACE, Column, Partition, Row, Table, Truth, snapshot_time
 
 Format = Literal["nb", "oa", "da"]
-FORMATS: tuple[Format, ...] = ("nb", "oa", "da")
 ByteRanges = Sequence[Sequence[int]]
 
 EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z, where a new node's clock starts.
@@ -25,14 +24,10 @@ KEEP_SSTABLES = "compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled
 _ROLES = ("partition_key", "clustering", "static", "regular")
 
 
-class CassandraError(Exception):
-    pass
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
 
 
 class Node:
@@ -52,7 +47,7 @@ class Node:
         self.home = home.resolve()
         self._settings = dict(settings or {})
         self._jvm_options = list(jvm_options)
-        self._port = free_port()
+        (self._port,) = free_ports(1)
         self._start(release, format, uuid_names, clock)
 
     def __enter__(self) -> Self:
@@ -139,17 +134,8 @@ class Node:
         self._start(release or self.release, format or self.format, uuid_names, clock + 60)
 
     def call(self, command: str, **arguments: Any) -> Any:
-        assert self._process.stdin and self._process.stdout
         request = {"command": command, "keyspace": KEYSPACE, **arguments}
-        self._process.stdin.write(json.dumps(request).encode() + b"\n")
-        self._process.stdin.flush()
-        line = self._process.stdout.readline()
-        if not line:
-            raise CassandraError("the node died:\n" + (self.home / "node.log").read_text()[-4000:])
-        reply = json.loads(line)
-        if "error" in reply:
-            raise CassandraError(reply["error"])
-        return reply["result"]
+        return jvm.call(self._process, self.home / "node.log", **request)
 
     # Writing.
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from oracle.node import Node
-from sources.stores import ACCESS_KEY, BUCKET, S3, SECRET_KEY, free_ports, install
+from oracle.node import Node, free_ports
+from sources.stores import ACCESS_KEY, BUCKET, S3, SECRET_KEY, install
 
 
 def node_settings(home: Path) -> dict[str, Any]:

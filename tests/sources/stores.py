@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -17,17 +17,13 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
+from oracle.node import free_ports
+
 ACCESS_KEY, SECRET_KEY = "saiplan-test", "not-a-real-secret"
 BUCKET = "snapshots"
 
 _BUILD = Path(__file__).resolve().parents[2] / "build"
 _START_SECONDS = 180
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
 
 
 @contextmanager

@@ -3,10 +3,13 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
+import saiplan.client.Batch;
 import saiplan.client.Options;
 import saiplan.client.Pin;
 import saiplan.client.SaiplanClient;
+import saiplan.client.SplitReader;
 import saiplan.client.Task;
+import saiplan.client.Vector;
 import saiplan.v1.PlanKeysRequest;
 import saiplan.v1.PlanRequest;
 import saiplan.v1.Split;
@@ -46,6 +49,30 @@ final class ClientCalls {
                         .getKeysList()
                         .forEach(key -> keys.add(HexFormat.of().formatHex(key.toByteArray())))));
     return keys;
+  }
+
+  /** Reads the column "city", by way of a pin that has travelled as text. */
+  static Object texts(Map<String, String> given) {
+    List<String> texts = new ArrayList<>();
+    try (Pin pin = new Options(given).pin()) {
+      call(
+          Map.of("server", given.get("server"), "pin", pin.toBase64()),
+          (client, request) -> {
+            PlanRequest.Builder cities = request.toBuilder();
+            cities.getReadBuilder().addColumns("city");
+            for (Task task : client.schedule(cities.build()).tasks()) {
+              try (SplitReader reader = client.read(task)) {
+                for (Batch batch; (batch = reader.next()) != null; ) {
+                  Vector column = batch.column(0);
+                  for (int row = 0; row < batch.rows(); row++) {
+                    texts.add(column.isNull(row) ? null : column.getString(row));
+                  }
+                }
+              }
+            }
+          });
+    }
+    return texts;
   }
 
   private static void call(Map<String, String> given, BiConsumer<SaiplanClient, PlanRequest> call) {

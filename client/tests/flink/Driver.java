@@ -85,6 +85,7 @@ public final class Driver {
       case "plan" -> ClientCalls.plan(options);
       case "ranges" -> ClientCalls.ranges(options);
       case "keys" -> ClientCalls.keys(options);
+      case "texts" -> ClientCalls.texts(options);
       default -> throw new IllegalArgumentException("unknown command " + command.get("command"));
     };
   }

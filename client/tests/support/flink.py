@@ -1,12 +1,12 @@
 """A Flink mini-cluster on loopback, in a JVM that takes commands: see flink/Driver.java."""
 
-import json
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from oracle import jvm
 from oracle.truth import Table
 from oracle.values import Type
 from support.paths import DOWNLOADS, QUICK_JVM, ROOT, connector_jar
@@ -20,10 +20,6 @@ _SQL_TYPES = {
     "timestamp": "TIMESTAMP_LTZ(3)",
     "duration": "ROW<`months` INT, `days` INT, `nanoseconds` BIGINT>",
 }
-
-
-class JavaError(Exception):
-    """Its text is the stack trace."""
 
 
 def compile_for_flink(version: str, sources: Sequence[Path], classes: Path) -> str:
@@ -52,16 +48,7 @@ class Flink:
         self._process.communicate()
 
     def call(self, command: str, **arguments: Any) -> Any:
-        assert self._process.stdin and self._process.stdout
-        request = json.dumps({"command": command, **arguments}, default=str)
-        self._process.stdin.write(request.encode() + b"\n")
-        self._process.stdin.flush()
-        line = self._process.stdout.readline()
-        assert line, "the JVM died:\n" + self.log.read_text()[-4000:]
-        reply = json.loads(line)
-        if "error" in reply:
-            raise JavaError(reply["error"])
-        return reply["result"]
+        return jvm.call(self._process, self.log, command=command, **arguments)
 
     def sql(self, *statements: str, settings: Mapping[str, str] | None = None) -> list[list[Any]]:
         """The rows of the last statement. They run in a session of their own, as a batch."""

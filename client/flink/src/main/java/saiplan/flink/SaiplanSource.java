@@ -60,10 +60,6 @@ public final class SaiplanSource
     converter(); // Refuses an unfit type before the job starts.
   }
 
-  public RowType rowType() {
-    return rowType;
-  }
-
   @Override
   public TypeInformation<RowData> getProducedType() {
     return InternalTypeInfo.of(rowType);
