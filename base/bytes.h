@@ -140,4 +140,8 @@ class ByteReader {
   bool ok_ = true;
 };
 
+inline void Invert(std::string& bytes) {
+  for (char& byte : bytes) byte = static_cast<char>(~byte);
+}
+
 }  // namespace saiplan

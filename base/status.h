@@ -37,6 +37,12 @@ absl::StatusOr<T> About(std::string_view subject, absl::StatusOr<T> result) {
   return About(subject, result.status());
 }
 
+// The error for a request or a setting that makes no sense.
+template <typename... Parts>
+[[gnu::cold]] absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
 // The error for bytes that break their format.
 template <typename... Parts>
 [[gnu::cold]] absl::Status Damaged(const Parts&... parts) {

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <exception>
 #include <memory>
 #include <utility>
+
+#include "absl/cleanup/cleanup.h"
 
 namespace saiplan {
 namespace {
@@ -46,8 +49,16 @@ struct ThreadPool::Job {
     const size_t index = next++;
     ++running;
     lock.unlock();
-    const absl::Status result = produce(index);
+    absl::Status result;
+    std::exception_ptr exception;
+    try {
+      result = produce(index);
+    } catch (...) {
+      exception = std::current_exception();
+      result = absl::AbortedError("");
+    }
     lock.lock();
+    if (exception) thrown = exception;
     --running;
     status.Update(result);
     done[index] = true;
@@ -59,6 +70,7 @@ struct ThreadPool::Job {
   Signal progress;
   std::vector<bool> done;
   absl::Status status;
+  std::exception_ptr thrown;
   size_t next = 0;
   size_t limit = 0;
   size_t running = 0;
@@ -95,6 +107,12 @@ absl::Status ThreadPool::Pipeline(size_t count, size_t ahead,
                                   absl::FunctionRef<absl::Status(size_t)> consume) {
   const auto job = std::make_shared<Job>(count, produce);
   std::unique_lock lock(job->mutex);
+  // Tasks use the caller's stack, so none may outlive an exception either.
+  absl::Cleanup drain = [&] {
+    if (!lock.owns_lock()) lock.lock();
+    job->limit = 0;
+    job->progress.Wait(lock, polls_, [&] { return job->running == 0; });
+  };
   for (size_t index = 0; index < count && job->status.ok(); ++index) {
     job->limit = std::min(count, index + std::max<size_t>(ahead, 1));
     const size_t own_share = job->next == index ? 1 : 0;
@@ -119,7 +137,8 @@ absl::Status ThreadPool::Pipeline(size_t count, size_t ahead,
     lock.lock();
     job->status.Update(consumed);
   }
-  job->progress.Wait(lock, polls_, [&] { return job->running == 0; });
+  std::move(drain).Invoke();
+  if (job->thrown) std::rethrow_exception(job->thrown);
   return job->status;
 }
 

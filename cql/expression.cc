@@ -1,6 +1,5 @@
 #include "cql/expression.h"
 
-#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"

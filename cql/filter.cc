@@ -22,11 +22,6 @@ using Test = Predicate::Test;
 constexpr size_t kTextSize = 200;
 constexpr size_t kMaxPatternSize = 4096;  // Of a pattern with wildcards, which may backtrack.
 
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
-
 Filter Constant(bool value) { return {value ? Filter::Op::kTrue : Filter::Op::kFalse}; }
 Filter LeafOf(Predicate predicate) { return {Filter::Op::kLeaf, {}, std::move(predicate)}; }
 bool IsNull(const Literal& literal) { return literal.form == Literal::Form::kNull; }

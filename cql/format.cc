@@ -26,7 +26,6 @@ absl::Status Malformed(const Type& type, std::string_view value) {
   return Damaged("a value of ", value.size(), " bytes is not a valid ", type.ToString());
 }
 
-// False unless `text` is UTF-8.
 // Whether all eight bytes are ASCII that JSON does not escape. Each subtraction sets a top bit if
 // some byte is below what it takes away.
 bool IsPlainAscii(uint64_t bytes) {
@@ -37,6 +36,7 @@ bool IsPlainAscii(uint64_t bytes) {
   return ((bytes | controls | quotes | backslashes) & kEach * 0x80) == 0;
 }
 
+// False unless `text` is UTF-8.
 bool AppendJsonString(std::string_view text, std::string& out) {
   out += '"';
   size_t done = 0;

@@ -14,15 +14,6 @@
 namespace saiplan::cql {
 namespace {
 
-template <typename T>
-int Order(T a, T b) {
-  return (a > b) - (a < b);
-}
-
-void Invert(std::string& bytes) {
-  for (char& byte : bytes) byte = static_cast<char>(~byte);
-}
-
 void Increment(std::string& bytes) {
   for (size_t i = bytes.size(); i-- > 0;) {
     bytes[i] = static_cast<char>(bytes[i] + 1);

@@ -8,6 +8,12 @@
 // Integers and decimals of any size. Varints are big-endian two's complement, and never empty.
 namespace saiplan::cql {
 
+// -1, 0 or 1.
+template <typename T>
+int Order(T a, T b) {
+  return (a > b) - (a < b);
+}
+
 // digits x 10^-scale. No operation expands the scale, so 1e2000000000 costs no more than 1.
 struct Decimal {
   bool negative = false;

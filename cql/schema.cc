@@ -21,11 +21,6 @@ using Options = std::map<std::string, std::string>;
 
 constexpr size_t kMaxColumns = 10'000;
 
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
-
 absl::StatusOr<Options> ReadOptions(Lexer& in) {
   RETURN_IF_ERROR(in.Expect("{"));
   Options options;

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdlib>
 #include <limits>
-#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -15,7 +14,6 @@
 namespace saiplan::cql {
 namespace {
 
-absl::Status Invalid(std::string_view reason) { return absl::InvalidArgumentError(reason); }
 absl::Status NoDate() {
   return Invalid("write it as '2024-01-31' or '2024-01-31 13:45:00.250+01:00'");
 }

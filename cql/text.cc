@@ -10,9 +10,7 @@
 #include "absl/strings/str_cat.h"
 
 namespace saiplan::cql {
-namespace {
 
-// Counts a swap of two neighbours as one edit, and ignores case and double quotes.
 size_t EditDistance(std::string_view first, std::string_view second) {
   constexpr size_t kEnough = 64;
   std::string a = absl::AsciiStrToLower(first.substr(0, kEnough));
@@ -33,8 +31,6 @@ size_t EditDistance(std::string_view first, std::string_view second) {
   }
   return cost.back().back();
 }
-
-}  // namespace
 
 size_t CharacterSize(std::string_view text) {
   if (text.empty()) return 0;

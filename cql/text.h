@@ -13,6 +13,9 @@ bool IsUtf8(std::string_view text);
 // At most about `size` bytes of `text`, fit for one line of a message.
 std::string Excerpt(std::string_view text, size_t size = 80);
 
+// Counts a swap of two neighbours as one edit, and ignores case and double quotes.
+size_t EditDistance(std::string_view first, std::string_view second);
+
 // "; did you mean X?" for the nearest of `known`, or nothing if there are none.
 std::string DidYouMean(std::string_view name, std::span<const std::string_view> known);
 

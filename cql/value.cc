@@ -9,11 +9,6 @@
 namespace saiplan::cql {
 namespace {
 
-template <typename T>
-int Order(T a, T b) {
-  return (a > b) - (a < b);
-}
-
 // Void and malformed values sort first, among themselves by their bytes.
 int CompareIllSized(bool a_ok, bool b_ok, std::string_view a, std::string_view b) {
   return a_ok == b_ok ? a.compare(b) : Order(a_ok, b_ok);

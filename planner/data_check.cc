@@ -22,18 +22,14 @@ uint64_t OffsetAfter(const Directory& directory, cql::Token cut) {
   return directory.entries[directory.UpperBound(cut)].offset;
 }
 
-uint64_t Distance(cql::Token from, cql::Token to) {
-  return static_cast<uint64_t>(to) - static_cast<uint64_t>(from);
-}
-
 // Where a partition starts that lies a few before `offset`, the end of the tokens up to `cut`.
 absl::StatusOr<uint64_t> StartBefore(const Context& context, const SSTable& sstable, cql::Token cut,
                                      uint64_t offset) {
-  const cql::TokenRange tokens = sstable.displayed_tokens();
+  const cql::TokenRange tokens = sstable.stated_tokens();
   cut = std::min(cut, tokens.end);
-  const uint64_t spacing =
-      Distance(tokens.start, tokens.end) / (sstable.statistics().partitions + 1);
-  for (uint64_t step = spacing | 1; step != 0 && step < Distance(cql::kMinToken, cut); step *= 2) {
+  const uint64_t spacing = tokens.width() / (sstable.statistics().partitions + 1);
+  for (uint64_t step = spacing | 1; step != 0 && step < cql::TokenRange{.end = cut}.width();
+       step *= 2) {
     const std::array cuts = {static_cast<cql::Token>(cut - step), cql::kMaxToken};
     ASSIGN_OR_RETURN(const Directory earlier,
                      SampleDirectory(context, sstable, cuts, /*with_rows=*/false));
@@ -92,7 +88,7 @@ absl::Status CheckMisses(const Context& context, const SSTable& sstable, const D
   }
   uint32_t entry = 0;
   for (size_t i = 1; i < cuts.size(); ++i) {
-    if (Distance(cuts[i - 1], cuts[i]) != 1) continue;
+    if (cql::TokenRange{cuts[i - 1], cuts[i]}.width() != 1) continue;
     while (directory.entries[entry].token <= cuts[i - 1]) ++entry;
     if ((entry < directory.size() && directory.entries[entry].token == cuts[i]) ||
         (partitions && IsGapless(*partitions, directory.FirstRow(entry), count))) {

@@ -16,9 +16,6 @@ namespace {
 
 using sstable::IndexedPartition;
 
-// The cache keeps values this large in files of their own.
-constexpr size_t kLeastMappedBytes = size_t{1} << 20;
-
 struct Arrays {
   std::vector<Directory::Entry> entries;
   std::vector<uint32_t> first_rows;
@@ -162,7 +159,7 @@ std::optional<Directory> Parse(const storage::Blob& blob, bool has_rows) {
       has_rows,
       "",
       blob.owner,
-      blob.bytes.size() >= kLeastMappedBytes};
+      blob.is_mapped};
 }
 
 void Store(storage::Cache& cache, const Directory& directory) {

@@ -63,8 +63,6 @@ absl::StatusOr<std::shared_ptr<const Table>> Engine::Open(const Context& context
   return kept->table;
 }
 
-ThreadPool& Engine::pool() { return workspace_->pool(); }
-
 uint64_t Engine::memory_in_use() const { return workspace_->memory().bytes(); }
 
 }  // namespace saiplan::planner

@@ -5,7 +5,6 @@
 
 #include "absl/status/statusor.h"
 #include "base/context.h"
-#include "base/thread_pool.h"
 #include "storage/cache.h"
 #include "storage/snapshot.h"
 
@@ -32,7 +31,6 @@ class Engine {
   absl::StatusOr<std::shared_ptr<const Table>> Open(const Context& context,
                                                     storage::Snapshot snapshot);
 
-  ThreadPool& pool();
   uint64_t memory_in_use() const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "storage/mapping.h"
 
@@ -46,10 +47,13 @@ absl::StatusOr<MemoryCache::Object> MemoryCache::GetObject(
   }
   const uint64_t faults = faults_;
   lock.unlock();
+  absl::Cleanup end_build = [&] {
+    lock.lock();
+    index_.erase(key);
+    built_.notify_all();
+  };
   absl::StatusOr<Sized> made = make();
-  lock.lock();
-  index_.erase(key);
-  built_.notify_all();
+  std::move(end_build).Invoke();
   // A fault that only a later look finds empties this cache, and fails the requests that ran.
   if (storage::MappingFaultsSoFar() != faults) return CheckMappings(faults);
   RETURN_IF_ERROR(made.status());

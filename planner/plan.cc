@@ -54,9 +54,6 @@ struct Plan::State {
 
 absl::StatusOr<Plan> Plan::Make(const Context& context, std::shared_ptr<const Table> table,
                                 const cql::Filter& filter, const PlanOptions& options) {
-  if (options.split_count > kMaxSplits) {
-    return absl::InvalidArgumentError(absl::StrCat("a plan has at most ", kMaxSplits, " splits"));
-  }
   auto state = std::make_shared<State>();
   state->max_ranges = options.max_ranges;
   ASSIGN_OR_RETURN(state->selection, Selection::Make(context, std::move(table), filter, options));
@@ -98,8 +95,7 @@ absl::Status Plan::ForEachSplit(const Context& context,
       [&](size_t split) { return visit(ready[split % ready.size()]); });
 }
 
-absl::StatusOr<std::string> DigestOf(const Context& /*context*/, const Table& table,
-                                     cql::TokenRange slice) {
+absl::StatusOr<std::string> DigestOf(const Table& table, cql::TokenRange slice) {
   const std::vector<storage::ReplicaRange>& ranges = table.snapshot().ranges;
   for (size_t range = 0; range < ranges.size(); ++range) {
     if (ranges[range].range.Intersect(slice) == slice) return table.replicas_of(range).digest;

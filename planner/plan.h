@@ -44,7 +44,7 @@ struct PartitionSlices {
 };
 
 struct SSTableRanges {
-  size_t sstable = 0;                   // For Table::Summarize.
+  size_t sstable = 0;                   // For Table::sstable.
   std::vector<ByteRange> byte_ranges;   // Uncompressed; exactly the whole partitions.
   std::vector<ByteRange> file_ranges;   // Whole chunks of the stored file that hold those.
   std::vector<PartitionSlices> slices;  // In file order.
@@ -110,8 +110,7 @@ class Plan {
 };
 
 // What Split::digest is for the replicas of `slice`, whether or not it has candidates.
-absl::StatusOr<std::string> DigestOf(const Context& context, const Table& table,
-                                     cql::TokenRange slice);
+absl::StatusOr<std::string> DigestOf(const Table& table, cql::TokenRange slice);
 
 // Visits the distinct serialized partition keys of a split, in token order.
 absl::Status ForEachKey(const Context& context, const Table& table, const Split& split,

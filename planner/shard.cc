@@ -67,7 +67,7 @@ class TokenSorter {
 template <typename Visit>
 void Interleave(std::span<const Shard::Member> members, cql::TokenRange range, size_t total,
                 Visit visit) {
-  const uint64_t width = static_cast<uint64_t>(range.end) - static_cast<uint64_t>(range.start);
+  const uint64_t width = range.width();
   const uint64_t step = width / (total / std::max(kSortedAtOnce, 64 * members.size()) + 1) | 1;
   std::vector<uint32_t> next;
   for (const Shard::Member& member : members) next.push_back(member.begin);

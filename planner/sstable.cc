@@ -86,10 +86,10 @@ absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const Context& context) 
     return absl::OutOfRangeError(absl::StrCat(data().location(), " is past the limit of 16 TiB"));
   }
 
-  metadata.displayed_tokens = metadata.statistics.tokens;
+  metadata.stated_tokens = metadata.statistics.tokens;
   if (const storage::File* summary = metadata_files_[kSummary]) {
     ASSIGN_OR_RETURN(const storage::Blob samples, cache.Load(context, *summary));
-    metadata.displayed_tokens = sstable::TokensOfSummary(samples.bytes).value_or(cql::TokenRange());
+    metadata.stated_tokens = sstable::TokensOfSummary(samples.bytes).value_or(cql::TokenRange());
   }
   return metadata;
 }

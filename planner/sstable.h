@@ -41,7 +41,7 @@ class SSTable {
   const sstable::Statistics& statistics() const { return metadata_->statistics; }
   const sstable::Header& header() const { return statistics().header; }
   const sstable::ChunkMap& chunks() const { return metadata_->chunks; }
-  cql::TokenRange displayed_tokens() const { return metadata_->displayed_tokens; }
+  cql::TokenRange stated_tokens() const { return metadata_->stated_tokens; }
   bool has_clustering() const { return !header().clustering_types.empty(); }
   // Why SAI's shared files cannot be used, if some are missing.
   const absl::Status& sai_status() const { return sai_status_; }
@@ -69,7 +69,7 @@ class SSTable {
   struct Metadata {
     sstable::Statistics statistics;
     sstable::ChunkMap chunks;
-    cql::TokenRange displayed_tokens;
+    cql::TokenRange stated_tokens;
     static size_t memory() { return sizeof(Metadata); }
   };
   absl::StatusOr<Metadata> ReadMetadata(const Context& context) const;

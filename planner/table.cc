@@ -218,8 +218,8 @@ SSTableSummary Table::Summarize(size_t sstable) const {
       .file_bytes = source.data().size(),
       .partitions = source.statistics().partitions,
       .rows = source.statistics().rows,
-      .first_token = source.displayed_tokens().start + 1,
-      .last_token = source.displayed_tokens().end,
+      .first_token = source.stated_tokens().start + 1,
+      .last_token = source.stated_tokens().end,
   };
   for (const cql::Index& index : schema_->indexes) {
     if (index.kind == cql::IndexKind::kOther) continue;

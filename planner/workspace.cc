@@ -1,6 +1,7 @@
 #include "planner/workspace.h"
 
 #include <chrono>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -88,7 +89,10 @@ void Workspace::RunBackground() {
     const std::function<void(const Context&)> work = std::move(later_.front());
     later_.pop_front();
     lock.unlock();
-    work(context);
+    try {
+      work(context);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it only spares later work.
+    }
     lock.lock();
   }
 }

@@ -22,8 +22,14 @@ using cql::Type;
 constexpr size_t kVarintBody = 16;
 constexpr size_t kDecimalWidth = 24;
 
-void Invert(std::string& bytes) {
-  for (char& byte : bytes) byte = static_cast<char>(~byte);
+bool IsInvertedWhenDescending(const Type& type) {
+  return !type.IsNested() && type.kind != Kind::kBigint && type.kind != Kind::kVarint &&
+         type.kind != Kind::kDecimal && type.kind != Kind::kInet;
+}
+
+TermRange PointRange(std::string term) {
+  std::string after = term + '\0';
+  return {std::move(term), std::move(after)};
 }
 
 // The size, signed as the value is, and then its first 16 bytes.
@@ -280,11 +286,6 @@ size_t TreeWidth(const Type& type) {
   return type.StoredSize() > 0 ? type.StoredSize() : 16;
 }
 
-bool IsInvertedWhenDescending(const Type& type) {
-  return !type.IsNested() && type.kind != Kind::kBigint && type.kind != Kind::kVarint &&
-         type.kind != Kind::kDecimal && type.kind != Kind::kInet;
-}
-
 std::string TermOf(const Type& type, bool descending, std::string_view value) {
   std::string term = AscendingTerm(type, value);
   if (descending && IsInvertedWhenDescending(type)) Invert(term);
@@ -374,11 +375,6 @@ Probe ProbeIntervals(const Type& type, bool descending, std::span<const Interval
   }
   out.probe.ranges = Unite(std::move(out.probe.ranges));
   return std::move(out.probe);
-}
-
-TermRange PointRange(std::string term) {
-  std::string after = term + '\0';
-  return {std::move(term), std::move(after)};
 }
 
 TermRange PrefixRange(std::string prefix) {

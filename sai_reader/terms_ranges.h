@@ -11,7 +11,6 @@
 namespace saiplan::sai {
 
 size_t TreeWidth(const cql::Type& type);  // 0 for a type that a trie holds.
-bool IsInvertedWhenDescending(const cql::Type& type);
 
 // Takes a well-formed value that is not void.
 std::string TermOf(const cql::Type& type, bool descending, std::string_view value);
@@ -22,7 +21,6 @@ std::optional<std::string> ValueOfTerm(const cql::Type& type, bool descending,
 Probe ProbeIntervals(const cql::Type& type, bool descending,
                      std::span<const cql::Interval> intervals);
 
-TermRange PointRange(std::string term);
 TermRange PrefixRange(std::string prefix);
 
 }  // namespace saiplan::sai

@@ -159,10 +159,16 @@ bool ColumnBuilder::has_offsets() const {
 
 size_t ColumnBuilder::least_bytes() const {
   if (has_offsets()) return sizeof(int32_t);
-  size_t bytes = width_;
+  size_t bytes = std::max(width_, children_.empty() ? 1 : 0);
   for (const ColumnBuilder& child : children_) bytes += child.least_bytes();
   // The bound only keeps nested vectors from overflowing.
   return std::min(bytes * (form_ == Form::kVector ? type_->dimensions : 1), size_t{1} << 32);
+}
+
+size_t ColumnBuilder::most_null_bytes() const {
+  size_t bytes = least_bytes();
+  for (const ColumnBuilder& child : children_) bytes = std::max(bytes, child.most_null_bytes());
+  return bytes;
 }
 
 void ColumnBuilder::AppendNull() {

@@ -59,6 +59,8 @@ class ColumnBuilder {
   const std::shared_ptr<arrow::DataType>& arrow_type() const { return arrow_type_; }
   // What a null costs.
   size_t least_bytes() const;
+  // The most that one null costs, here or within a value.
+  size_t most_null_bytes() const;
 
   // False, with the cause in failure(), for a value that is malformed or does not fit.
   bool Append(std::string_view value) {

@@ -1,7 +1,6 @@
 #include "scanner/reconciler.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <tuple>
 

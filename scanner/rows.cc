@@ -1,7 +1,6 @@
 #include "scanner/rows.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <numeric>
 

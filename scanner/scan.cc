@@ -20,6 +20,8 @@ namespace {
 constexpr size_t kDefaultBatchRows = 16384;
 // A batch ends with the row that takes its serialized values past this.
 constexpr size_t kBatchBytes = size_t{4} << 20;
+// Arrow gives a null vector all of its elements.
+constexpr size_t kMaxNullRowBytes = size_t{16} << 20;
 
 std::vector<bool> WantedColumns(const cql::Schema& schema, const ScanOptions& options) {
   std::vector<bool> wanted(schema.columns.size());
@@ -152,9 +154,16 @@ absl::StatusOr<std::shared_ptr<arrow::Schema>> ArrowSchema(const cql::Schema& sc
                                                            const ScanOptions& options) {
   RETURN_IF_ERROR(CheckReadable(schema));
   arrow::FieldVector fields;
+  size_t null_bytes = 0;
   for (const cql::Operand& operand : options.columns) {
+    const ColumnBuilder builder(*operand.type, options.types);
+    null_bytes += builder.most_null_bytes();
+    if (null_bytes > kMaxNullRowBytes) {
+      return Invalid("with column ", operand.name, ", the vectors of a row are past the limit of ",
+                     kMaxNullRowBytes >> 20, " MiB");
+    }
     fields.push_back(
-        arrow::field(operand.name, ColumnBuilder(*operand.type, options.types).arrow_type(),
+        arrow::field(operand.name, builder.arrow_type(),
                      arrow::key_value_metadata({"cql.type"}, {operand.type->ToString()})));
   }
   return arrow::schema(std::move(fields));

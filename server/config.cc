@@ -1,23 +1,25 @@
 #include "server/config.h"
 
+#include <unistd.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
+#include <cstring>
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/overload.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "cql/text.h"
-#include "server/invalid.h"
 #include "server/limits.h"
 #include "server/machine.h"
 #include "server/text.h"
@@ -28,6 +30,7 @@ namespace {
 using List = Setting::List;
 constexpr bool kServerOnly = true;
 constexpr uint64_t kMaxCount = 65536;
+constexpr uint64_t kLeastServerMemory = 64 << 20;
 
 constexpr Setting kSettings[] = {
     {"listen", &Config::listen, "HOST:PORT", "Address for gRPC and Flight [127.0.0.1:9470]",
@@ -55,6 +58,7 @@ constexpr Setting kSettings[] = {
     {"cache_dir", &Config::cache_dir, "DIR", "The cache [$XDG_CACHE_HOME/saiplan]"},
     {"cache_size", &Config::cache_size, "SIZE", "Its budget [10GiB]"},
     {"disk_rate", &Config::disk_rate, "SIZE", "Bytes read from disk per second [no limit]"},
+    {"disk_reads", &Config::disk_reads, "N", "Reads from disk per second [no limit]"},
     {"download_rate", &Config::download_rate, "SIZE", "Bytes downloaded per second [no limit]"},
     {"local_data", &Config::local_data, "DIR", "A data directory of the node beside this process"},
     {"sidecar_ca", &Config::sidecar_ca, "FILE", "The CA of Sidecar's certificates"},
@@ -69,7 +73,17 @@ bool IsList(const Setting& setting) {
   return std::holds_alternative<List Config::*>(setting.field);
 }
 
-absl::Status Set(const Setting& setting, const List& values, Config& config) {
+// No shell does this for a file, a quoted variable or --flag=~/path.
+List WithHome(List values) {
+  const char* home = std::getenv("HOME");
+  for (std::string& value : values) {
+    if (home != nullptr && (value + "/").starts_with("~/")) value.replace(0, 1, home);
+  }
+  return values;
+}
+
+absl::Status Set(const Setting& setting, const List& given, Config& config) {
+  const List values = WithHome(given);
   if (IsList(setting)) {
     if (std::ranges::count(values, "") > 0) return Invalid("an entry is empty");
     config.*std::get<List Config::*>(setting.field) = values;
@@ -140,14 +154,16 @@ absl::Status ReadIdentities(const YAML::Node& list, Config& config) {
     std::string* const texts[] = {&identity.name, &identity.token_file, &identity.certificate_name};
     RETURN_IF_ERROR(ForEachKey(node, {"name", "token_file", "certificate_name", "allow"},
                                [&](size_t key, const YAML::Node& value) {
-                                 const List values = ValuesOf(value);
+                                 const List values = WithHome(ValuesOf(value));
                                  if (values.empty() || std::ranges::count(values, "") > 0) {
                                    return Invalid("needs a value");
                                  }
                                  if (key == std::size(texts)) {
                                    identity.allow = values;
+                                 } else if (values.size() > 1) {
+                                   return Invalid("needs one value");
                                  } else {
-                                   *texts[key] = value.as<std::string>();
+                                   *texts[key] = values.front();
                                  }
                                  return absl::OkStatus();
                                }));
@@ -176,7 +192,31 @@ absl::Status ReadYaml(const std::string& text, Config& config) try {
   return Invalid("line ", error.mark.line + 1, ": ", error.msg);
 }
 
-// A cgroup's limit is ours to use. Without one, the machine is shared with a node.
+std::string VariableOf(std::string_view key) {
+  return absl::StrCat("SAIPLAN_", absl::AsciiStrToUpper(key));
+}
+
+// A misspelt variable could leave a server open. Others with the prefix are let be: Kubernetes sets
+// some for each Service, such as SAIPLAN_PORT and SAIPLAN_SERVICE_HOST.
+absl::Status CheckVariables() {
+  std::vector<std::string> known = {VariableOf("config")};
+  for (const Setting& setting : kSettings) known.push_back(VariableOf(setting.key));
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name(*entry, std::strcspn(*entry, "="));
+    if (!absl::StartsWithIgnoreCase(name, "SAIPLAN") || name.ends_with("_PORT") ||
+        std::ranges::count(known, name) > 0) {
+      continue;
+    }
+    const auto distance = [&](const std::string& other) { return cql::EditDistance(name, other); };
+    const std::string nearest = std::ranges::min(known, {}, distance);
+    if (distance(nearest) <= 2) {
+      return Invalid("unknown variable ", name, "; did you mean ", nearest, "?");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The machine is shared with a node. A cgroup's memory may be too, so it only lowers the budget.
 void FitBudgets(bool for_server, Config& config) {
   const CgroupLimits cgroup = ReadCgroupLimits();
   if (config.threads == 0) {
@@ -200,13 +240,14 @@ std::span<const Setting> Settings() { return kSettings; }
 
 absl::StatusOr<Config> LoadConfig(const std::string& file,
                                   const std::map<std::string_view, List>& flags, bool for_server) {
+  RETURN_IF_ERROR(CheckVariables());
   Config config;
   if (!file.empty()) {
     ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
     RETURN_IF_ERROR(About(file, ReadYaml(text, config)));
   }
   for (const Setting& setting : kSettings) {
-    const std::string variable = absl::StrCat("SAIPLAN_", absl::AsciiStrToUpper(setting.key));
+    const std::string variable = VariableOf(setting.key);
     const char* value = std::getenv(variable.c_str());
     if (value != nullptr && *value != '\0' && (for_server || !setting.server_only)) {
       const List values = IsList(setting) ? List(absl::StrSplit(value, ',')) : List{value};
@@ -219,6 +260,10 @@ absl::StatusOr<Config> LoadConfig(const std::string& file,
   }
   if (config.sidecar_timeout == absl::ZeroDuration())
     return Invalid("sidecar_timeout must not be 0");
+  if (for_server && config.memory.count > 0 && config.memory.count < kLeastServerMemory) {
+    return Invalid("memory is ", HumanBytes(config.memory.count), ", and a server needs at least ",
+                   HumanBytes(kLeastServerMemory));
+  }
   FitBudgets(for_server, config);
   return config;
 }

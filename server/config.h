@@ -32,6 +32,7 @@ struct Config {
   uint64_t threads = 0;
   Bytes memory;
   Bytes disk_rate;
+  uint64_t disk_reads = 0;
   Bytes download_rate;
   std::vector<std::string> local_data;
   std::string sidecar_ca;

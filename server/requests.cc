@@ -7,7 +7,6 @@
 #include "cql/filter.h"
 #include "cql/value.h"
 #include "google/protobuf/util/time_util.h"
-#include "server/invalid.h"
 #include "server/limits.h"
 
 namespace saiplan::server {

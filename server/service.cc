@@ -23,6 +23,7 @@ storage::ResolverOptions ResolverOptionsOf(const Config& config) {
                       .timeout = config.sidecar_timeout,
                       .local_data = config.local_data},
           .disk_bytes_per_second = config.disk_rate.count,
+          .disk_reads_per_second = config.disk_reads,
           .download_bytes_per_second = config.download_rate.count};
 }
 
@@ -131,8 +132,7 @@ absl::StatusOr<Query> Service::PrepareHandle(Call& call, std::string_view bytes)
   if (!handle.replicas().empty())
     replicas.emplace(handle.replicas().begin(), handle.replicas().end());
   ASSIGN_OR_RETURN(Query query, Bind(call, request, std::move(replicas)));
-  ASSIGN_OR_RETURN(const std::string digest,
-                   planner::DigestOf(call.context, *query.table, query.options.slice));
+  ASSIGN_OR_RETURN(const std::string digest, planner::DigestOf(*query.table, query.options.slice));
   if (digest != handle.digest()) {
     return absl::FailedPreconditionError(
         "the SSTables or schema here differ from those that the handle was planned on");

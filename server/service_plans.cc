@@ -1,6 +1,5 @@
 // The methods of Service that plan.
 
-#include "absl/algorithm/container.h"
 #include "base/status.h"
 #include "cql/format.h"
 #include "cql/value.h"
@@ -50,11 +49,10 @@ void FillHeader(const Call& call, const Query& query, const planner::Plan& plan,
     bytes += clipped.size() + 4;
     if (bytes > share) {
       ++left_out;
-    } else if (&list != &header.notes() || !absl::c_linear_search(list, clipped)) {
+    } else {
       list.Add(std::move(clipped));
     }
   };
-  for (const std::string& note : snapshot.notes) add(note, *header.mutable_notes());
   for (const std::string& note : plan.report().notes) add(note, *header.mutable_notes());
   for (const std::string& source : query.sources) add(source, *header.mutable_sources());
   if (left_out > 0) header.add_notes(absl::StrCat(left_out, " sources and notes were left out"));
@@ -104,7 +102,6 @@ absl::Status SendPlan(Call& call, const Query& query, bool with_ranges,
   v1::PlanResponse message;
   FillHeader(call, query, plan, *message.mutable_header());
   RETURN_IF_ERROR(sink(message));
-  call.clear_snapshots = nullptr;
 
   SplitSender sender(*query.table, call.max_message_bytes, sink);
   wire::v1::Handle handle;
@@ -127,7 +124,11 @@ absl::Status SendPlan(Call& call, const Query& query, bool with_ranges,
 absl::Status Service::Plan(Call& call, const v1::PlanRequest& request,
                            Sink<v1::PlanResponse> sink) {
   ASSIGN_OR_RETURN(const Query query, Prepare(call, request));
-  return SendPlan(call, query, !request.handles_only(), sink);
+  return SendPlan(call, query, !request.handles_only(), [&](v1::PlanResponse& response) {
+    RETURN_IF_ERROR(sink(response));
+    call.clear_snapshots = nullptr;  // The caller has the pin.
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<v1::ExplainResponse> Service::Explain(Call& call, const v1::PlanRequest& request) {
@@ -188,7 +189,6 @@ absl::Status Service::PlanKeys(Call& call, const v1::PlanKeysRequest& request,
     return planner::ForEachKey(call.context, *query.table, split, add);
   }));
   RETURN_IF_ERROR(call.Check());
-  call.clear_snapshots = nullptr;
   return batch.keys().empty() ? absl::OkStatus() : flush();
 }
 

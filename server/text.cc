@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "cql/format.h"
 
 namespace saiplan::server {
 
@@ -42,22 +43,9 @@ std::string Printable(std::string_view text) {
   return out;
 }
 
-void AppendJsonString(std::string_view text, std::string& out) {
-  out.push_back('"');
-  for (const char byte : text) {
-    if (byte == '"' || byte == '\\') out.push_back('\\');
-    if (static_cast<uint8_t>(byte) < 0x20) {
-      absl::StrAppendFormat(&out, "\\u%04X", static_cast<int>(byte));
-    } else {
-      out.push_back(byte);
-    }
-  }
-  out.push_back('"');
-}
-
 std::string JsonString(std::string_view text) {
   std::string out;
-  AppendJsonString(text, out);
+  cql::AppendJson(*cql::NativeType(cql::Kind::kText), Clip(text, text.size()), out).IgnoreError();
   return out;
 }
 

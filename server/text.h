@@ -14,7 +14,7 @@ std::string Clip(std::string_view text, size_t max_bytes = 2000);
 // With control characters spelled out, so that it stays on its line and cannot drive a terminal.
 std::string Printable(std::string_view text);
 
-void AppendJsonString(std::string_view text, std::string& out);
+// Bytes that are not UTF-8 are replaced.
 std::string JsonString(std::string_view text);
 
 std::string HumanBytes(uint64_t bytes);  // "1.5 MiB"

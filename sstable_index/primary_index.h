@@ -65,7 +65,7 @@ std::unique_ptr<PrimaryIndex> OpenBigIndex(storage::Blob index, storage::Blob su
 absl::StatusOr<std::unique_ptr<PrimaryIndex>> OpenBtiIndex(storage::Blob partitions,
                                                            storage::Blob rows);
 
-// The span of tokens that Summary.db states; for display only.
+// The span of tokens that Summary.db states. It has no checksum, so it must not prune.
 absl::StatusOr<cql::TokenRange> TokensOfSummary(std::string_view summary);
 
 }  // namespace saiplan::sstable

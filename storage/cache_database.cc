@@ -239,17 +239,17 @@ bool CacheDatabase::Write(const std::string& name, std::string value) {
   return session->Apply(batch);
 }
 
-bool CacheDatabase::Remove(std::span<const std::string> names) {
-  if (names.empty()) return true;
+void CacheDatabase::Remove(std::span<const std::string> names) {
+  if (names.empty()) return;
   const std::shared_ptr<Session> session = ForWriting();
-  if (!session) return false;
+  if (!session) return;
   rocksdb::WriteBatch batch;
   for (const std::string& name : names) {
     batch.Delete(CatalogueKey(name)).PermitUncheckedError();
     batch.Delete(ValueKey(name)).PermitUncheckedError();
   }
   // Only a compaction gives the space back.
-  return session->Apply(batch) && session->Check(session->db()->CompactRange({}, nullptr, nullptr));
+  if (session->Apply(batch)) session->Check(session->db()->CompactRange({}, nullptr, nullptr));
 }
 
 std::vector<CacheEntry> CacheDatabase::List() {

@@ -28,7 +28,7 @@ class CacheDatabase {
   std::optional<Blob> Read(const std::string& name);
   bool Write(const std::string& name, std::string value);
   bool IsWritable() { return ForWriting() != nullptr; }
-  bool Remove(std::span<const std::string> names);
+  void Remove(std::span<const std::string> names);
   std::vector<CacheEntry> List();
   void Close();
 

@@ -19,7 +19,6 @@ class CachedFile final : public File {
   std::string location() const override { return file_->location(); }
   uint64_t size() const override { return file_->size(); }
   bool is_local() const override { return file_->is_local(); }
-  std::optional<absl::Time> modified() const override { return file_->modified(); }
   absl::StatusOr<std::string> Identity(const Context& context) const override {
     return file_->Identity(context);
   }

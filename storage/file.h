@@ -2,13 +2,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
 #include "base/context.h"
 
 namespace saiplan::storage {
@@ -17,6 +15,7 @@ namespace saiplan::storage {
 struct Blob {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
+  bool is_mapped = false;
 };
 
 // One version of a file, wherever it lies. Thread-safe. A file that has since changed or gone
@@ -29,7 +28,6 @@ class File {
   virtual std::string location() const = 0;     // The full path or URL, free of credentials.
   virtual uint64_t size() const = 0;
   virtual bool is_local() const = 0;
-  virtual std::optional<absl::Time> modified() const = 0;
 
   // Differs whenever the table, node, name, size or content differs, and is the same in each
   // snapshot that holds the file. Opaque bytes. May ask the remote end, once per File.

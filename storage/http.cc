@@ -285,10 +285,7 @@ absl::Status HttpClient::Exchange(const Context& context, const Endpoint& endpoi
   return pool_->Exchange(context, endpoint, request);
 }
 
-std::string Endpoint::Authority() const {
-  return host.find(':') == host.npos ? absl::StrCat(host, ":", port)
-                                     : absl::StrCat("[", host, "]:", port);
-}
+std::string Endpoint::Authority() const { return Address{host, port}.ToString(); }
 
 bool IsIpAddress(const std::string& host) {
   error_code error;

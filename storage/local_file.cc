@@ -46,10 +46,6 @@ absl::Status Changed(std::string_view location) {
 
 std::string LocalFile::location() const { return absl::StrCat(directory_->path, "/", name_); }
 
-std::optional<absl::Time> LocalFile::modified() const {
-  return absl::FromUnixNanos(version_.modified_nanos);
-}
-
 absl::StatusOr<std::string> LocalFile::Identity(const Context&) const {
   static_assert(std::has_unique_object_representations_v<FileVersion>);
   return absl::StrCat(std::string_view(reinterpret_cast<const char*>(&version_), sizeof version_),

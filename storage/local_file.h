@@ -42,7 +42,6 @@ class LocalFile final : public File {
   std::string location() const override;
   uint64_t size() const override { return version_.size; }
   bool is_local() const override { return true; }
-  std::optional<absl::Time> modified() const override;
   absl::StatusOr<std::string> Identity(const Context& context) const override;
   absl::Status ReadAt(const Context& context, uint64_t offset, std::span<char> out) const override;
   absl::Status ReadEach(const Context& context, std::span<const Read> reads) const override;

@@ -17,15 +17,13 @@ namespace {
 constexpr size_t kMaxSourceBytes = 4096;
 constexpr std::string_view kSnapshotQuery = "?snapshot=";
 
-absl::Status Invalid(std::string_view reason) {
-  return absl::InvalidArgumentError(absl::StrCat("invalid source: ", reason));
-}
+absl::Status BadSource(std::string_view reason) { return Invalid("invalid source: ", reason); }
 
 absl::StatusOr<std::string> Unescape(std::string_view text) {
   const auto encoded = boost::urls::make_pct_string_view(text);
-  if (!encoded) return Invalid("in a URL, write '%' as %25");
+  if (!encoded) return BadSource("in a URL, write '%' as %25");
   std::string decoded = encoded->decode();
-  if (decoded.find('\0') != std::string::npos) return Invalid("it holds a NUL");
+  if (decoded.find('\0') != std::string::npos) return BadSource("it holds a NUL");
   return decoded;
 }
 
@@ -35,14 +33,14 @@ absl::Status ParseQuery(std::string_view text, Location& location) {
         absl::StrSplit(item, absl::MaxSplits('=', 1));
     const std::string& name = pair.first;
     if (location.medusa ? name != "backup" && name != "table" : name != "snapshot") {
-      return Invalid(
+      return BadSource(
           absl::StrCat("after '?' it takes only ",
                        location.medusa ? "backup=NAME&table=KEYSPACE.TABLE" : "snapshot=NAME",
                        "; credentials and endpoints come from the server's configuration"));
     }
     ASSIGN_OR_RETURN(std::string value, Unescape(pair.second));
     if (!location.query.emplace(name, std::move(value)).second) {
-      return Invalid(absl::StrCat(name, " is given twice"));
+      return BadSource(absl::StrCat(name, " is given twice"));
     }
   }
   return absl::OkStatus();
@@ -55,14 +53,14 @@ absl::Status ParseAuthority(std::string_view text, Location& location) {
                                                              : "-._";
   const auto is_fit = [&](char c) { return absl::ascii_isalnum(c) || marks.find(c) != marks.npos; };
   if (!std::ranges::all_of(text, is_fit) || text.starts_with('.')) {
-    return Invalid(
+    return BadSource(
         "only a host or bucket may follow '://'; credentials and endpoints come from "
         "the server's configuration");
   }
   location.authority = location.is_sidecar() ? absl::AsciiStrToLower(text) : std::string(text);
   const bool has_port = text.find(':') != text.npos && !text.ends_with(']');
   if (location.is_sidecar() && !text.empty() && !has_port) location.authority += ":9043";
-  if (location.is_local() && !text.empty()) return Invalid("a file URL is file:///ABSOLUTE/PATH");
+  if (location.is_local() && !text.empty()) return BadSource("a file URL is file:///ABSOLUTE/PATH");
   return absl::OkStatus();
 }
 
@@ -76,9 +74,9 @@ absl::StatusOr<Location> ParseUrl(std::string_view scheme, std::string_view rest
   const bool is_store = location.is_local() || location.scheme == "s3" || location.scheme == "gs" ||
                         location.scheme == "abfs";
   if (!is_store && (location.medusa || (scheme != "sidecar" && scheme != "sidecars"))) {
-    return Invalid(absl::StrCat("unknown scheme '", scheme,
-                                "'; use a folder, sidecar, sidecars, s3, gs, abfs, or medusa+ "
-                                "before file, s3, gs or abfs"));
+    return BadSource(absl::StrCat("unknown scheme '", scheme,
+                                  "'; use a folder, sidecar, sidecars, s3, gs, abfs, or medusa+ "
+                                  "before file, s3, gs or abfs"));
   }
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(rest, absl::MaxSplits('?', 1));
@@ -87,7 +85,7 @@ absl::StatusOr<Location> ParseUrl(std::string_view scheme, std::string_view rest
   RETURN_IF_ERROR(ParseQuery(parts.second, location));
   // A secret key with a slash in it ends the authority early.
   if (location.is_sidecar() && parts.first.find('@') != std::string_view::npos) {
-    return Invalid("credentials come from the server's configuration");
+    return BadSource("credentials come from the server's configuration");
   }
   ASSIGN_OR_RETURN(const std::string path, Unescape(parts.first.substr(authority.size())));
   if (location.is_local()) {
@@ -95,20 +93,20 @@ absl::StatusOr<Location> ParseUrl(std::string_view scheme, std::string_view rest
     return location;
   }
   for (const std::string_view segment : absl::StrSplit(path, '/', absl::SkipEmpty())) {
-    if (!IsPlainName(segment)) return Invalid("a URL's path may not hold '.' or '..'");
+    if (!IsPlainName(segment)) return BadSource("a URL's path may not hold '.' or '..'");
     absl::StrAppend(&location.path, "/", segment);
   }
-  if (authority.empty() && !path.empty()) return Invalid("it names no host or bucket");
+  if (authority.empty() && !path.empty()) return BadSource("it names no host or bucket");
   return location;
 }
 
 }  // namespace
 
 absl::StatusOr<Location> Location::Parse(std::string_view text) {
-  if (text.empty()) return Invalid("it is empty");
+  if (text.empty()) return BadSource("it is empty");
   if (text.size() > kMaxSourceBytes)
-    return Invalid(absl::StrCat("over ", kMaxSourceBytes, " bytes"));
-  if (text.find('\0') != text.npos) return Invalid("it holds a NUL");
+    return BadSource(absl::StrCat("over ", kMaxSourceBytes, " bytes"));
+  if (text.find('\0') != text.npos) return BadSource("it holds a NUL");
   Location location;
   if (const size_t mark = text.find("://"); mark != text.npos && mark < text.find('/')) {
     ASSIGN_OR_RETURN(location,
@@ -121,7 +119,7 @@ absl::StatusOr<Location> Location::Parse(std::string_view text) {
   }
   for (const auto& [name, value] : location.query) {
     if (!IsPlainName(value))
-      return Invalid(absl::StrCat(name, "= must be a name, not empty or a path"));
+      return BadSource(absl::StrCat(name, "= must be a name, not empty or a path"));
   }
   return location;
 }

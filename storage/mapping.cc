@@ -170,7 +170,7 @@ absl::StatusOr<Blob> MapFile(const Descriptor& file, uint64_t size, std::string 
   if (!mapping->Register(Checksum(tail))) {
     return absl::ResourceExhaustedError(absl::StrCat("over ", kMaxMappings, " files are mapped"));
   }
-  return Blob{{begin, size}, std::move(mapping)};
+  return Blob{{begin, size}, std::move(mapping), /*is_mapped=*/true};
 }
 
 absl::StatusOr<Blob> FillBlob(uint64_t size,

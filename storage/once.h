@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
 #include "base/context.h"
 #include "base/status.h"
@@ -27,11 +28,14 @@ class Once {
     if (value_) return *value_;
     fetching_ = true;
     lock.unlock();
+    absl::Cleanup end_fetch = [&] {
+      lock.lock();
+      fetching_ = false;
+      fetched_.notify_all();
+    };
     absl::StatusOr<T> result = fetch();
-    lock.lock();
-    fetching_ = false;
+    std::move(end_fetch).Invoke();
     if (result.ok()) value_ = *result;
-    fetched_.notify_all();
     return result;
   }
 

@@ -11,7 +11,6 @@ class RemoteFile : public File {
  public:
   bool is_local() const final { return false; }
   // The time of an upload says nothing of when Cassandra wrote the file, and Sidecar gives none.
-  std::optional<absl::Time> modified() const final { return std::nullopt; }
 
   // The part of the identity that is known without a request.
   virtual std::string Place() const = 0;

@@ -117,9 +117,7 @@ absl::StatusOr<std::vector<ReplicaRange>> ChooseReplicas(const Ring& ring, Consi
       }
     }
     std::ranges::sort(nodes);
-    const uint64_t width =
-        static_cast<uint64_t>(range.range.end) - static_cast<uint64_t>(range.range.start);
-    for (const int node : nodes) load[node] += static_cast<double>(width);
+    for (const int node : nodes) load[node] += static_cast<double>(range.range.width());
     if (!chosen.empty() && chosen.back().nodes == nodes) {
       chosen.back().range.end = range.range.end;
     } else {

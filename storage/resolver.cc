@@ -49,7 +49,8 @@ absl::StatusOr<std::vector<Permitted>> Permit(const Pin& pin, const Grant& grant
 class SourceResolver final : public Resolver {
  public:
   SourceResolver(const ResolverOptions& options, Cache& cache)
-      : disk_(std::make_shared<Throttle>(options.disk_bytes_per_second)),
+      : disk_(std::make_shared<Throttle>(options.disk_bytes_per_second,
+                                         options.disk_reads_per_second)),
         downloads_(std::make_shared<Throttle>(options.download_bytes_per_second)),
         metadata_(cache),
         sidecars_(options.sidecar, downloads_, LocalStore(Access::Everything(), disk_, watch_)) {}

@@ -50,7 +50,7 @@ struct SourceRequest {
 struct Resolved {
   Snapshot snapshot;
   std::vector<std::string> sources;  // Canonical, each naming its snapshot.
-  std::string pin;                   // Opaque, versioned and small.
+  std::string pin;                   // From Pin::Encode.
   absl::Time pinned_at;              // The default reference time: creation, else the clock.
 };
 
@@ -66,6 +66,7 @@ struct SidecarOptions {
 struct ResolverOptions {
   SidecarOptions sidecar;
   uint64_t disk_bytes_per_second = 0;  // 0 is unlimited.
+  uint64_t disk_reads_per_second = 0;
   uint64_t download_bytes_per_second = 0;
 };
 

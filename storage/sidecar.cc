@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/address.h"
 #include "base/digest.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
@@ -48,17 +49,13 @@ bool IsHostName(std::string_view name) {
 absl::StatusOr<SidecarSnapshot> ContactOf(const Location& source,
                                           std::shared_ptr<SidecarClient> client) {
   const std::vector<std::string> names = absl::StrSplit(source.path, '/', absl::SkipEmpty());
-  const size_t colon = source.authority.rfind(':');
-  std::string host = source.authority.substr(0, colon);
-  std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
-  uint32_t port = 0;
-  if (names.size() != 2 || host.empty() ||
-      !absl::SimpleAtoi(source.authority.substr(colon + 1), &port) || port - 1 >= 65535) {
+  const absl::StatusOr<Address> address = Address::Parse(source.authority);
+  if (names.size() != 2 || !address.ok() || address->port == 0) {
     return absl::InvalidArgumentError(
         "a Sidecar source is sidecar://HOST:PORT/KEYSPACE/TABLE[?snapshot=NAME]");
   }
   return SidecarSnapshot{std::move(client),
-                         {host, host, static_cast<uint16_t>(port), source.scheme == "sidecars"},
+                         {address->host, address->host, address->port, source.scheme == "sidecars"},
                          names[0],
                          names[1],
                          source.Parameter("snapshot")};

@@ -12,16 +12,21 @@ namespace saiplan::storage {
 // Sleeps, but wakes for a deadline or a cancellation.
 absl::Status Sleep(const Context& context, absl::Duration duration);
 
-// Holds all its callers together to a rate, after a burst of a tenth of a second's worth.
+// Holds all its callers together to two rates, after a burst of a tenth of a second's worth.
 class Throttle {
  public:
-  explicit Throttle(uint64_t bytes_per_second) : rate_(bytes_per_second) {}  // 0 is unlimited.
+  // 0 is unlimited.
+  explicit Throttle(uint64_t bytes_per_second, uint64_t reads_per_second = 0)
+      : byte_rate_(bytes_per_second), read_rate_(reads_per_second) {}
 
-  // Waits until `bytes` more may be read.
+  // Waits until a read of `bytes` may be made.
   absl::Status Take(const Context& context, uint64_t bytes);
+  // The share of the budget that it takes.
+  absl::Duration Cost(uint64_t bytes) const;
 
  private:
-  const uint64_t rate_;
+  const uint64_t byte_rate_;
+  const uint64_t read_rate_;
   std::mutex mutex_;
   absl::Time paid_until_ = absl::InfinitePast();
 };

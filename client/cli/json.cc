@@ -85,9 +85,7 @@ std::string JsonFields(const Message& message, const std::set<std::string_view>&
 }
 
 std::string JsonStrings(const google::protobuf::RepeatedPtrField<std::string>& texts) {
-  const auto quote = [](std::string* out, std::string_view text) {
-    server::AppendJsonString(text, *out);
-  };
+  const auto quote = [](std::string* out, std::string_view text) { *out += JsonString(text); };
   return absl::StrCat("[", absl::StrJoin(texts, ",", quote), "]");
 }
 

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/address.h"
@@ -112,7 +113,12 @@ absl::Status Stream::Finish() {
   const grpc::Status status = reader_->Finish();
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   // Flight errors repeat their code.
-  const std::string message = status.error_message();
+  std::string message = status.error_message();
+  // TLS gives a client that it refuses no reason.
+  if (code == absl::StatusCode::kUnavailable && absl::StrContains(message, "failed to connect") &&
+      !absl::StrContains(message, "Connection refused")) {
+    message += " (does the server need TLS, another CA or a client certificate?)";
+  }
   return outcome_.emplace(code, absl::StripPrefix(message, absl::StatusCodeToString(code) + ": "));
 }
 

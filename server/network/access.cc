@@ -11,7 +11,6 @@
 #include "absl/strings/str_split.h"
 #include "base/address.h"
 #include "base/status.h"
-#include "server/invalid.h"
 #include "storage/location.h"
 
 namespace saiplan::server {

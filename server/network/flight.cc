@@ -140,7 +140,9 @@ absl::Status GetFlightInfo(Service& service, Exchange& exchange) {
     endpoint.set_app_metadata(split.SerializeAsString());
     return absl::OkStatus();
   }));
-  return exchange.Send(info, When::kLast);
+  RETURN_IF_ERROR(exchange.Send(info, When::kLast));
+  exchange.call().clear_snapshots = nullptr;
+  return absl::OkStatus();
 }
 
 absl::Status DoGet(Service& service, Exchange& exchange) {

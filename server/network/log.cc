@@ -27,7 +27,7 @@ LogLine::LogLine(std::string_view level, std::string_view event) {
 LogLine& LogLine::Text(std::string_view key, std::string_view value) {
   if (value.empty()) return *this;
   absl::StrAppend(&text_, ",\"", key, "\":");
-  AppendJsonString(Clip(value), text_);
+  text_ += JsonString(Clip(value));
   return *this;
 }
 

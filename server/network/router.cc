@@ -113,6 +113,7 @@ absl::Status Router::Run(std::string_view method, Handler handler, grpc::ServerC
   Call& call = exchange.call();
   const std::string id = RequestId(context);
   context.AddTrailingMetadata(kRequestId, id);
+  const std::string peer = context.peer();  // A cancelled call no longer knows it.
   const absl::StatusOr<const Caller*> caller = Identify(parts_.access, context);
   absl::Status status = caller.ok() ? exchange.Enter() : caller.status();
   const absl::Duration queued = absl::Now() - call.start;
@@ -128,7 +129,7 @@ absl::Status Router::Run(std::string_view method, Handler handler, grpc::ServerC
   if (status.ok() && parts_.log_failures_only) return status;
 
   LogLine line(status.ok() ? "info" : "warning", "request");
-  line.Text("request_id", id).Text("method", method).Text("peer", context.peer());
+  line.Text("request_id", id).Text("method", method).Text("peer", peer);
   line.Text("identity", caller.ok() ? (*caller)->name : "").Text("table", call.table);
   line.Text("code", absl::StatusCodeToString(status.code()));
   line.Number("micros", absl::ToInt64Microseconds(absl::Now() - call.start));

@@ -12,6 +12,7 @@
 #include <openssl/ssl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 
@@ -32,6 +33,7 @@ constexpr timespec kTick = {0, 100'000'000};
 
 // gRPC would start with a mismatched pair, and then fail each handshake.
 absl::Status CheckKeyPair(const std::string& cert, const std::string& key) {
+  for (const std::string& path : {cert, key}) RETURN_IF_ERROR(ReadTextFile(path).status());
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls(SSL_CTX_new(TLS_server_method()),
                                                               SSL_CTX_free);
   SSL_CTX_set_default_passwd_cb(tls.get(), [](char*, int, int, void*) { return 0; });
@@ -47,9 +49,7 @@ absl::Status CheckKeyPair(const std::string& cert, const std::string& key) {
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> Credentials(const Config& config) {
   if (config.tls_cert.empty()) return grpc::InsecureServerCredentials();
-  for (const std::string& path : {config.tls_cert, config.tls_key, config.tls_client_ca}) {
-    if (!path.empty()) RETURN_IF_ERROR(ReadTextFile(path).status());
-  }
+  if (!config.tls_client_ca.empty()) RETURN_IF_ERROR(ReadTextFile(config.tls_client_ca).status());
   RETURN_IF_ERROR(CheckKeyPair(config.tls_cert, config.tls_key));
   const auto files = std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
       config.tls_key, config.tls_cert, config.tls_client_ca, kReloadSeconds);
@@ -80,17 +80,34 @@ void Tune(const Config& config, const Admission& admission, grpc::ServerBuilder&
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+  // A client's certificate is checked only when it connects. Calls that run are left to finish.
+  if (!config.tls_client_ca.empty()) {
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, 5 * 60'000);
+  }
 }
 
-// Logs a fault when it begins or changes.
-void Report(Log& log, std::string_view event, absl::Status now, absl::Status& last) {
-  if (!now.ok() && now != last) log.Write(LogLine("error", event).Text("error", now.message()));
+// Logs a fault when it begins, changes or ends.
+void Report(Log& log, std::string_view subject, absl::Status now, absl::Status& last) {
+  if (now == last) return;
+  log.Write(
+      now.ok() ? LogLine("info", absl::StrCat(subject, "_mended"))
+               : LogLine("error", absl::StrCat(subject, "_unusable")).Text("error", now.message()));
   last = std::move(now);
+}
+
+std::string AccessOf(const Config& config) {
+  const auto has_token = [](const Identity& identity) { return !identity.token_file.empty(); };
+  const bool has_tokens =
+      !config.token_file.empty() || std::ranges::any_of(config.identities, has_token);
+  const char* transport = config.tls_cert.empty()        ? "plaintext"
+                          : config.tls_client_ca.empty() ? "tls"
+                                                         : "mutual_tls";
+  return absl::StrCat(transport, has_tokens ? "+tokens" : "");
 }
 
 // Reloads tokens, and watches the certificate and memory, until one of `signals` comes.
 void Tend(const Config& config, const sigset_t& signals, Access& access, Log& log,
-          std::atomic<bool>& memory_is_short) {
+          std::atomic<bool>& memory_is_short, absl::FunctionRef<void(bool)> set_ready) {
   absl::Status tokens;
   absl::Status certificate;
   for (unsigned tick = 1; sigtimedwait(&signals, nullptr, &kTick) < 0; ++tick) {
@@ -100,9 +117,10 @@ void Tend(const Config& config, const sigset_t& signals, Access& access, Log& lo
     }
     memory_is_short = PrivateMemory() > config.memory.count;
     if (tick % (10 * kReloadSeconds) != 0) continue;
-    Report(log, "tokens_unreadable", access.Reload(), tokens);
+    Report(log, "tokens", access.Reload(), tokens);
     if (config.tls_cert.empty()) continue;
-    Report(log, "certificate_unusable", CheckKeyPair(config.tls_cert, config.tls_key), certificate);
+    Report(log, "certificate", CheckKeyPair(config.tls_cert, config.tls_key), certificate);
+    set_ready(certificate.ok());
   }
 }
 
@@ -155,13 +173,19 @@ absl::Status Serve(const Config& config) {
                                                ": the port is in use, or the address is not ours"));
   }
   address.port = static_cast<uint16_t>(port);
-  server->GetHealthCheckService()->SetServingStatus("saiplan.v1.Planner", true);
-  ready = true;
+  const auto set_ready = [&](bool now) {
+    if (ready.exchange(now) == now) return;
+    for (const char* name : {"", "saiplan.v1.Planner"}) {
+      server->GetHealthCheckService()->SetServingStatus(name, now);
+    }
+  };
+  set_ready(true);
   std::printf("listening on %s\n", address.ToString().c_str());
   if (pages) std::printf("metrics on %s\n", pages_address.ToString().c_str());
   std::fflush(stdout);
   log.Write(LogLine("info", "ready")
                 .Text("listen", address.ToString())
+                .Text("access", AccessOf(config))
                 .Number("threads", config.threads)
                 .Number("memory", config.memory.count)
                 .Number("requests", config.requests));
@@ -173,7 +197,7 @@ absl::Status Serve(const Config& config) {
     }
   }
 
-  Tend(config, signals, *access, log, memory_is_short);
+  Tend(config, signals, *access, log, memory_is_short, set_ready);
   log.Write(LogLine("info", "draining"));
   ready = false;
   // Another Ctrl-C ends the process at once.

@@ -22,6 +22,7 @@
 #include "planner/engine.h"
 #include "planner/plan.h"
 #include "planner/table.h"
+#include "planner/workspace.h"
 #include "saiplan/client.h"
 #include "scanner/scan.h"
 #include "storage/cache.h"
@@ -114,15 +115,17 @@ class InProcess {
                      MakePlan(table, prune ? options.filter : cql::Filter{}));
     std::atomic<uint64_t> rows = 0;
     const uint64_t read_before = context_.data_bytes_read;
-    RETURN_IF_ERROR(engine_.pool().ForEach(plan.split_count(), [&](size_t index) -> absl::Status {
-      ASSIGN_OR_RETURN(planner::Split split, plan.Resolve(context_, index));
-      ASSIGN_OR_RETURN(auto scan, scanner::Scan::Open(context_, table, std::move(split), options));
-      while (true) {
-        ASSIGN_OR_RETURN(const scanner::Batch batch, scan->Next());
-        if (!batch.rows) return absl::OkStatus();
-        rows += batch.rows->num_rows();
-      }
-    }));
+    RETURN_IF_ERROR(
+        table->workspace().pool().ForEach(plan.split_count(), [&](size_t index) -> absl::Status {
+          ASSIGN_OR_RETURN(planner::Split split, plan.Resolve(context_, index));
+          ASSIGN_OR_RETURN(auto scan,
+                           scanner::Scan::Open(context_, table, std::move(split), options));
+          while (true) {
+            ASSIGN_OR_RETURN(const scanner::Batch batch, scan->Next());
+            if (!batch.rows) return absl::OkStatus();
+            rows += batch.rows->num_rows();
+          }
+        }));
     return Counts{.file_bytes = context_.data_bytes_read - read_before, .rows = rows};
   }
 

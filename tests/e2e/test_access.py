@@ -105,6 +105,8 @@ def test_mutual_tls_and_new_certificates(saiplan, fixtures, authority, tmp_path)
         assert describe(authority, old) == 0
         assert describe(authority, authority.issue("intern")) == rpc.UNAUTHENTICATED
         assert describe(authority, new) == describe(authority) == describe() == rpc.UNAVAILABLE
+        plain = saiplan.run("describe", fixtures / "people", "--server", server.address)
+        assert "does the server need TLS" in plain.stderr
 
         for source, target in zip(
             (*successor.issue("server"), successor.cert), (cert, key, trusted), strict=True

@@ -96,6 +96,8 @@ def test_flags_beat_variables_which_beat_the_file(saiplan, tmp_path, monkeypatch
         ("token_file:", "token_file: needs one value"),
         ("threads: 1\nthreads: 2", "twice"),
         ("memory: lots", "memory: 'lots' is not a size"),
+        ("memory: 512", "memory is 512 B.*at least 64"),
+        ("identities: [{name: [a, b], token_file: c}]", "name: needs one value"),
         ("queue_timeout: 5", "such as 500ms"),
         ("allow: [a", "line 1"),
     ],
@@ -104,6 +106,32 @@ def test_bad_settings(saiplan, tmp_path, text, words):
     (tmp_path / "saiplan.yaml").write_text(text)
     result = saiplan.run("serve", "--config", tmp_path / "saiplan.yaml", "--print-config")
     assert result.returncode == rpc.INVALID_ARGUMENT and re.search(words, result.stderr)
+
+
+@pytest.mark.parametrize("name", ["SAIPLAN_TOKENFILE", "saiplan_token_file", "SAIPLAN_TOKEN_FILES"])
+def test_a_misspelt_variable_is_an_error(saiplan, monkeypatch, name):
+    for injected in ["PORT", "TLS_PORT", "SERVICE_HOST", "PORT_9470_TCP_ADDR"]:
+        monkeypatch.setenv(f"SAIPLAN_{injected}", "by Kubernetes")
+    saiplan.output("serve", "--print-config")
+    monkeypatch.setenv(name, "tokens")
+    result = saiplan.run("serve", "--print-config")
+    assert result.returncode == rpc.INVALID_ARGUMENT
+    assert f"{name}; did you mean SAIPLAN_TOKEN_FILE?" in result.stderr
+
+
+def test_a_tilde_is_the_home_folder(saiplan, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/a")
+    config = tmp_path / "saiplan.yaml"
+    config.write_text("cache_dir: ~/c\nidentities: [{name: b, token_file: ~/t, allow: [~/d]}]")
+    text = saiplan.output("serve", "--config", config, "--print-config")
+    assert all(f"/home/a/{name}\n" in text for name in "ctd")
+
+
+def test_disk_reads_keep_to_their_rate(saiplan, fixtures):
+    plan = ("plan", fixtures / "people", "--where", "age = 40")
+    slow = saiplan.run(*plan, "--disk-reads", 1, "--timeout", "1s")
+    assert slow.returncode == rpc.DEADLINE_EXCEEDED
+    assert saiplan.output(*plan, "--disk-reads", 5000)
 
 
 def test_a_taken_port_is_an_error(saiplan, server, fixtures):
@@ -138,12 +166,19 @@ def test_metrics_and_logs(serve, fixtures):
     assert bad["code"] == "INVALID_ARGUMENT" and len(bad["request_id"]) == 16
 
 
-def test_a_missing_folder_and_a_spoiled_key_are_logged(serve, tmp_path):
+def test_a_missing_folder_and_a_spoiled_key_are_reported(serve, tmp_path):
     cert, key = Authority(tmp_path).issue("server")
     with serve("--tls-cert", cert, "--tls-key", key, "--allow", tmp_path / "absent") as server:
-        key.write_text("junk")
-        events = [json.loads(server.process.stderr.readline())["event"] for _ in range(3)]
-    assert events == ["ready", "allowed_folder_unreadable", "certificate_unusable"]
+        lines = map(json.loads, server.process.stderr)
+        assert next(lines).items() >= {("event", "ready"), ("access", "tls")}
+        assert next(lines)["event"] == "allowed_folder_unreadable"
+        away = key.rename(tmp_path / "away")
+        assert next(lines)["event"] == "certificate_unusable"
+        eventually(lambda: server.get("/readyz")[0] == 503)
+        assert server.get("/livez")[0] == 200
+        away.rename(key)
+        assert next(lines)["event"] == "certificate_mended"
+        eventually(lambda: server.get("/readyz")[0] == 200)
 
 
 def test_stalled_clients_hold_up_nobody(serve, fixtures):

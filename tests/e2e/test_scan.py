@@ -146,6 +146,18 @@ def test_replicas_are_reconciled_as_cassandra_does(saiplan, oracle, tmp_path):
     assert saiplan.scan(*options, where="a = 1 AND b = 2") == wanted
 
 
+HUGE = "vector<vector<float, 1048576>, 1048576>"
+
+
+@pytest.mark.parametrize("type_", [HUGE, f"list<frozen<tuple<int, {HUGE}>>>"])
+def test_a_vector_that_no_memory_holds_is_refused(saiplan, tmp_path, type_):
+    schema = (FIXTURES / "people" / "schema.cql").read_text()
+    (tmp_path / "schema.cql").write_text(schema.replace("age int,", f"age int, v {type_},"))
+    arguments = ["--schema", tmp_path / "schema.cql", "--format", "arrow"]
+    result = saiplan.run("scan", FIXTURES / "people", *arguments)
+    assert "with column v, the vectors of a row are past the limit" in result.stderr
+
+
 def test_a_counter_table_is_read_right_or_refused_by_name(saiplan):
     result = saiplan.run("scan", FIXTURES / "counters", "--format", "json")
     if result.returncode == 0:

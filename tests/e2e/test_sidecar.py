@@ -62,6 +62,7 @@ def test_what_gives_no_plan_leaves_no_snapshot(saiplan, cluster):
     assert saiplan.run("plan", cluster.source(), "--where", "zz = 1").returncode != 0
     with saiplan.serve("--allow", cluster.source()) as server:
         rpc.call(server.address, "DescribeTable", {"sources": [cluster.source()]})
+        assert list(Api(server.address).stream("PlanKeys", plan={"sources": [cluster.source()]}))
     assert any(request.method == "PUT" for request in cluster.requests)
     assert cluster.snapshots() == set()
 
@@ -94,6 +95,8 @@ def test_servers_share_a_pin_until_it_is_released(saiplan, cluster, everything, 
             node.live = REPLICAS[0]
         plan = api.plan(None, BOTH, sources=[], pin=b64decode(made["pin"]), read=AS_JSON)
         assert json_rows(api.read(plan)) == as_json(everything, a=1, b=2)
+        with saiplan.serve("--allow", tmp_path) as stranger:
+            assert rpc.grpcurl(stranger.address, "Release", made).code == rpc.PERMISSION_DENIED
         rpc.call(other.address, "Release", named)
         assert cluster.snapshots() == pinned
         rpc.call(other.address, "Release", made)

@@ -35,7 +35,7 @@ Target FilterTarget() {
   std::vector<std::string> seeds;
   for (const char* form : kFilterForms) seeds.push_back(Seed(0, form));
   std::vector<std::shared_ptr<const planner::Table>> tables;
-  for (const char* fixture : {"indexed", "descending", "types_da", "hazard_numbers"}) {
+  for (const char* fixture : {"indexed", "descending", "types_da", "hazard_numbers", "wide_da"}) {
     tables.push_back(cql::Must(Open(storage::SnapshotOf(storage::FixtureContents(fixture)))));
     for (int column = 0; column < std::ssize(tables.back()->schema().columns); ++column) {
       seeds.push_back(Seed(tables.size() - 1, FiltersOn(fixture, column).back()));

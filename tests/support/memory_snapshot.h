@@ -41,7 +41,6 @@ class MemoryFile final : public File {
   std::string location() const override { return name_; }
   uint64_t size() const override { return bytes_.size(); }
   bool is_local() const override { return behaviour_.is_local; }
-  std::optional<absl::Time> modified() const override { return std::nullopt; }
 
   absl::StatusOr<std::string> Identity(const Context& /*context*/) const override {
     RETURN_IF_ERROR(behaviour_.before_read());

@@ -132,8 +132,12 @@ absl::Status ReadInOrder(const RowSplits& splits, size_t threads, size_t max_byt
   while (workers.size() < threads) {
     workers.emplace_back([&] {
       while (const std::optional<size_t> split = lanes.Claim()) {
-        lanes.End(*split, ReadSplit(splits, *split, encode,
-                                    [&](Piece& piece) { return lanes.Push(piece); }));
+        try {
+          const auto push = [&](Piece& piece) { return lanes.Push(piece); };
+          lanes.End(*split, ReadSplit(splits, *split, encode, push));
+        } catch (const std::bad_alloc&) {
+          lanes.End(*split, absl::ResourceExhaustedError("out of memory"));
+        }
       }
     });
   }

@@ -99,7 +99,7 @@ class Csv final : public RowFormat {
     for (const auto& field : schema.fields()) {
       const std::string type =
           field->metadata() ? field->metadata()->Get("cql.type").ValueOr("") : "";
-      is_text_.push_back(type == "text" || type == "ascii" || type == "varchar");
+      is_text_.push_back(type == "text" || type == "ascii");
       std::string name;
       Fill(name, MostBytes(field->name().size(), 1),
            [&](char* next) { return PutField(field->name(), true, true, next); });

@@ -151,6 +151,26 @@ TEST(ThreadPool, ConsumesInOrderOnTheCallerAndBoundsWhatIsAhead) {
   EXPECT_EQ(consumed, 500U);
 }
 
+TEST(ThreadPool, ThrowsToTheCallerAndLeavesNothingRunning) {
+  ThreadPool pool(4);
+  for (size_t thrower = 0; thrower < 40; ++thrower) {
+    std::atomic<int> running = 0;
+    const auto produce = [&](size_t index) {
+      if (2 * index == thrower) throw std::bad_alloc();
+      ++running;
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+      --running;
+      return absl::OkStatus();
+    };
+    const auto consume = [&](size_t index) {
+      if (2 * index + 1 == thrower) throw std::bad_alloc();
+      return absl::OkStatus();
+    };
+    EXPECT_THROW(pool.Pipeline(100, 8, produce, consume).IgnoreError(), std::bad_alloc);
+    EXPECT_EQ(running, 0);
+  }
+}
+
 TEST(ThreadPool, StopsAtAFailureAndLeavesNothingRunning) {
   ThreadPool pool(4);
   for (const bool in_producer : {true, false}) {

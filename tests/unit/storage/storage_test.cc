@@ -13,6 +13,7 @@
 #include "storage/mapping.h"
 #include "storage/pin.h"
 #include "storage/remote_file.h"
+#include "storage/throttle.h"
 
 namespace saiplan::storage {
 namespace {
@@ -185,6 +186,14 @@ TEST(Location, RefusesWithoutRepeatingASecret) {
     EXPECT_TRUE(absl::IsInvalidArgument(status)) << text;
     EXPECT_EQ(status.message().find("secret"), std::string_view::npos);
   }
+}
+
+TEST(Throttle, ChargesForTheTighterOfItsRates) {
+  const Throttle throttle(100 << 20, 1000);
+  EXPECT_EQ(throttle.Cost(1), absl::Milliseconds(1));
+  EXPECT_EQ(throttle.Cost(50 << 20), absl::Milliseconds(500));
+  EXPECT_EQ(Throttle(0, 4).Cost((1 << 20) + 1), absl::Milliseconds(1250));
+  EXPECT_EQ(Throttle(0).Cost(1 << 20), absl::ZeroDuration());
 }
 
 TEST(Pin, SurvivesEncodingAndNoticesEachCut) {
