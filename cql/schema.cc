@@ -164,6 +164,7 @@ class TableReader {
                              [](const Column& c) { return std::pair(c.role, c.position); });
     for (const Statement* index : indexes_) RETURN_IF_ERROR(AddIndex(*index));
     // Both a snapshot and DESCRIBE ... WITH INTERNALS give the id along with the drops.
+    schema_.undefined_types = types.undefined();
     schema_.has_drop_times = !schema_.id.empty();
     return std::move(schema_);
   }

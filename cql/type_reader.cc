@@ -42,11 +42,12 @@ TypeReader::TypeReader(std::span<const Statement> statements, std::string_view k
 }
 
 absl::StatusOr<TypePtr> TypeReader::Read(Lexer& in) {
-  ASSIGN_OR_RETURN(const Measured read, Read(in, 0, /*frozen=*/false));
+  ASSIGN_OR_RETURN(const Measured read, Read(in, 0, Frozen::kNo));
   return read.type;
 }
 
-absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, bool frozen) {
+absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, Frozen how) {
+  const bool frozen = how != Frozen::kNo;
   if (depth >= kMaxTypeDepth) return TooDeep();
   if (in.kind() == Lexer::Class::kString) {
     const std::string java_class = in.TakeText();
@@ -62,7 +63,8 @@ absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, bool
   if (in.At("frozen") && in.Following().At("<")) {
     in = in.Following().Following();
     // frozen<frozen<t>> counts as a level, so that the recursion ends.
-    ASSIGN_OR_RETURN(Measured inner, Read(in, in.At("frozen") ? depth + 1 : depth, true));
+    ASSIGN_OR_RETURN(Measured inner,
+                     Read(in, in.At("frozen") ? depth + 1 : depth, Frozen::kByName));
     RETURN_IF_ERROR(in.Expect(">"));
     return inner;
   }
@@ -76,11 +78,17 @@ absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, bool
     in = in.Following().Following();
     return ReadNested(kind, in, depth, frozen);
   }
-  const bool is_bare = in.kind() == Lexer::Class::kWord && !in.Following().At(".");
+  // No native type can be frozen, so frozen<date> is a user's.
+  const bool is_bare =
+      how != Frozen::kByName && in.kind() == Lexer::Class::kWord && !in.Following().At(".");
   ASSIGN_OR_RETURN(const QualifiedName name, TakeQualifiedName(in, ""));
   const std::optional<Kind> native = is_bare ? NativeKind(name.name) : std::nullopt;
   if (native && (*native != Kind::kEmpty || !definitions_.contains(name.name))) {
     return Measured{NativeType(*native)};
+  }
+  if (how == Frozen::kByName && depth > 0 && !definitions_.contains(name.name)) {
+    undefined_.push_back(name.name);
+    return Measured{std::make_shared<const Type>(Type{.kind = Kind::kUdt, .name = name.name})};
   }
   ASSIGN_OR_RETURN(Measured user_type, ReadUserType(name.name, depth));
   if (!frozen) {
@@ -92,7 +100,7 @@ absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, bool
 }
 
 absl::Status TypeReader::AddElement(Lexer& in, int depth, Type& type, Measured& whole) {
-  ASSIGN_OR_RETURN(const Measured element, Read(in, depth + 1, /*frozen=*/true));
+  ASSIGN_OR_RETURN(const Measured element, Read(in, depth + 1, Frozen::kAsElement));
   type.elements.push_back(element.type);
   whole.depth = std::max(whole.depth, element.depth + 1);
   whole.parts += element.parts;

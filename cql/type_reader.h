@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <span>
 #include <string>
@@ -19,6 +20,8 @@ class TypeReader {
   TypeReader(std::span<const Statement> statements, std::string_view keyspace);
 
   absl::StatusOr<TypePtr> Read(Lexer& in);
+  // See Schema::undefined_types.
+  const std::vector<std::string>& undefined() const { return undefined_; }
 
  private:
   // Types share their parts, so a short text can describe a vast one.
@@ -28,13 +31,16 @@ class TypeReader {
     size_t parts = 1;
   };
 
-  absl::StatusOr<Measured> Read(Lexer& in, int depth, bool frozen);
+  enum class Frozen : uint8_t { kNo, kAsElement, kByName };
+
+  absl::StatusOr<Measured> Read(Lexer& in, int depth, Frozen how);
   absl::StatusOr<Measured> ReadNested(Kind kind, Lexer& in, int depth, bool frozen);
   absl::StatusOr<Measured> ReadUserType(const std::string& name, int depth);
   absl::Status AddElement(Lexer& in, int depth, Type& type, Measured& whole);
 
   std::map<std::string, std::vector<const Statement*>> definitions_;
   std::map<std::string, Measured> frozen_types_;
+  std::vector<std::string> undefined_;
 };
 
 }  // namespace saiplan::cql

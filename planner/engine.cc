@@ -11,7 +11,17 @@ namespace {
 
 struct KeptTable {
   std::shared_ptr<const Table> table;
-  size_t memory() const { return table->sstable_count() * (size_t{16} << 10); }
+  size_t memory() const {
+    const storage::Snapshot& snapshot = table->snapshot();
+    // A schema is held as text and parsed.
+    size_t bytes = table->sstable_count() * (size_t{16} << 10) +
+                   2 * (snapshot.schema.size() + snapshot.stored_types.size()) +
+                   (snapshot.schema_then ? snapshot.schema_then->size() : 0);
+    for (const storage::ReplicaRange& range : snapshot.ranges) {
+      bytes += 2 * sizeof(range) + range.nodes.size() * sizeof(int);
+    }
+    return bytes;
+  }
 };
 
 // A local folder gives the same File objects for as long as it is unchanged, and a kept table keeps
@@ -19,6 +29,7 @@ struct KeptTable {
 std::optional<std::string> LocalKeyOf(const storage::Snapshot& snapshot) {
   Digest digest;
   digest.Add("table").Add(snapshot.keyspace).Add(snapshot.table).Add(snapshot.schema);
+  digest.Add(snapshot.stored_types);
   digest.Add(snapshot.schema_then ? 1 : 0).Add(snapshot.schema_then.value_or(""));
   digest.Add(absl::ToUnixMicros(snapshot.created_at.value_or(absl::InfinitePast())));
   digest.Add(snapshot.drop_times ? snapshot.drop_times->size() + 1 : 0);

@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "base/status.h"
 #include "planner/shard.h"
+#include "planner/stored_types.h"
 #include "planner/workspace.h"
 
 namespace saiplan::planner {
@@ -116,6 +117,7 @@ absl::StatusOr<std::shared_ptr<const Table>> Table::Open(const Context& context,
   table->snapshot_ = std::move(snapshot);
   RETURN_IF_ERROR(table->OpenSSTables(context));
   RETURN_IF_ERROR(table->ReadSchema(context));
+  RETURN_IF_ERROR(table->CompleteSchema(context));
   for (const SSTable& sstable : table->sstables_) {
     const absl::Status fits = CheckSchema(table->schema(), sstable.header());
     if (!fits.ok()) return About(sstable.data().location(), fits);
@@ -127,6 +129,7 @@ absl::StatusOr<std::shared_ptr<const Table>> Table::Open(const Context& context,
 absl::Status Table::ReadSchema(const Context& context) {
   Digest digest;
   digest.Add("schema").Add(snapshot_.schema).Add(snapshot_.keyspace).Add(snapshot_.table);
+  digest.Add(snapshot_.stored_types);
   if (snapshot_.drop_times) {
     digest.Add(snapshot_.drop_times->size());
     for (const auto& [column, time] : *snapshot_.drop_times) digest.Add(column).Add(time);
@@ -134,8 +137,10 @@ absl::Status Table::ReadSchema(const Context& context) {
   if (snapshot_.schema_then) digest.Add("then").Add(*snapshot_.schema_then);
   schema_digest_ = digest.Hex();
   const auto parse = [&]() -> absl::StatusOr<ParsedSchema> {
+    const std::string& types = snapshot_.stored_types;
+    const std::string text = absl::StrCat(snapshot_.schema, types.empty() ? "" : "\n;\n", types);
     ASSIGN_OR_RETURN(cql::Schema schema,
-                     cql::ParseSchema(snapshot_.schema, snapshot_.keyspace, snapshot_.table));
+                     cql::ParseSchema(text, snapshot_.keyspace, snapshot_.table));
     if (snapshot_.drop_times) {
       schema.has_drop_times = true;
       for (const auto& [column, time] : *snapshot_.drop_times) schema.drop_times[column] = time;
@@ -146,6 +151,20 @@ absl::Status Table::ReadSchema(const Context& context) {
   ASSIGN_OR_RETURN(const auto parsed,
                    workspace_->memory().Get<ParsedSchema>(context, schema_digest_, parse));
   schema_ = {parsed, &parsed->schema};
+  return absl::OkStatus();
+}
+
+absl::Status Table::CompleteSchema(const Context& context) {
+  if (!schema_->undefined_types.empty()) {
+    snapshot_.stored_types = DefineStoredTypes(*schema_, sstables_);
+    RETURN_IF_ERROR(ReadSchema(context));
+  }
+  if (!snapshot_.stored_types.empty()) {
+    snapshot_.notes.emplace_back(
+        "the schema omits user-defined types, so they have the fields that the SSTables store; "
+        "give "
+        "the keyspace's schema for any that were added or renamed since");
+  }
   return absl::OkStatus();
 }
 

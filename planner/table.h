@@ -67,6 +67,7 @@ class Table {
 
  private:
   absl::Status ReadSchema(const Context& context);
+  absl::Status CompleteSchema(const Context& context);
   absl::Status OpenSSTables(const Context& context);
   void GroupReplicas();
 

@@ -79,6 +79,10 @@ absl::StatusOr<OpenTable> Service::Open(Call& call, const v1::PlanRequest& reque
       resolver_->Release({.deadline = absl::Now() + kClearingTime}, own, *grant).IgnoreError();
     };
   }
+  resolved.snapshot.stored_types = pin.stored_types();
+  ASSIGN_OR_RETURN(open.table,
+                   scanner::OpenWithDropTimes(call.context, engine_, std::move(resolved.snapshot)));
+  pin.set_stored_types(open.table->snapshot().stored_types);
   SetTime(open.reference_time, *pin.mutable_reference_time());
   open.pin = Seal(Sealed::kPin, pin);
   if (open.pin.size() > kMaxPinBytes) {
@@ -86,8 +90,6 @@ absl::StatusOr<OpenTable> Service::Open(Call& call, const v1::PlanRequest& reque
         absl::StrCat("the sources, schema and token map compress to ", HumanBytes(open.pin.size()),
                      ", past the limit of ", HumanBytes(kMaxPinBytes)));
   }
-  ASSIGN_OR_RETURN(open.table,
-                   scanner::OpenWithDropTimes(call.context, engine_, std::move(resolved.snapshot)));
   call.table = absl::StrCat(open.table->schema().keyspace, ".", open.table->schema().table);
   return open;
 }

@@ -34,6 +34,8 @@ struct Snapshot {
   std::string schema;  // CQL text: the caller's if given, else the sources' own.
   // Set if `schema` may be of another day than the files: the text of their day, or else empty.
   std::optional<std::string> schema_then;
+  // CQL for the types that `schema` omits. Opening the table fills it, unless a pin has.
+  std::string stored_types;
   // Drop times in microseconds from outside `schema`, if the sources have a full record of them.
   std::optional<std::vector<std::pair<std::string, int64_t>>> drop_times;
   // Without those: the SSTables of system_schema.dropped_columns, where the sources hold that
