@@ -204,7 +204,7 @@ Shared<sai::Audit> IndexView::Vouch(const Context& context, const sai::Probe& pr
   }
   if (is_cleared) return nullptr;
 
-  std::string key = key_ + "a";
+  std::string key = key_ + (codec_->is_doubted() ? "d" : "a");
   for (const auto& [column, time] : table_->schema().drop_times) {
     absl::StrAppend(&key, column, "@", time, ";");
   }

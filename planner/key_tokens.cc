@@ -11,8 +11,6 @@
 namespace saiplan::planner {
 namespace {
 
-constexpr size_t kMaxKeys = 4'000'000;
-
 using Spellings = std::vector<std::string>;
 
 // Whether equal values always have equal bytes. Not so for 128 and 128.0, a padded varint, or a
@@ -89,16 +87,17 @@ std::optional<Spellings> ValuesOf(const cql::Filter& filter, int column) {
 }  // namespace
 
 std::optional<std::vector<cql::Token>> TokensOfKeys(const cql::Filter& filter,
-                                                    const cql::Schema& schema) {
+                                                    const cql::Schema& schema, size_t& keys_left) {
   std::vector<Spellings> columns;
   size_t keys = 1;
   for (int column = 0; column < schema.partition_key_size; ++column) {
     std::optional<Spellings> values = ValuesOf(filter, column);
     if (!values) return std::nullopt;
     keys *= values->size();
-    if (keys > kMaxKeys) return std::nullopt;
+    if (keys > keys_left) return std::nullopt;
     columns.push_back(*std::move(values));
   }
+  keys_left -= keys;
   std::vector<cql::Token> tokens;
   std::vector<std::string_view> parts(columns.size());
   for (size_t key = 0; key < keys; ++key) {

@@ -10,9 +10,9 @@
 namespace saiplan::planner {
 
 // The sorted tokens of all keys that `filter` allows, if it names values for each column of the
-// partition key, and their bytes can be told.
+// partition key, their bytes can be told, and there are at most `keys_left`, which they use up.
 std::optional<std::vector<cql::Token>> TokensOfKeys(const cql::Filter& filter,
-                                                    const cql::Schema& schema);
+                                                    const cql::Schema& schema, size_t& keys_left);
 
 // The tokens that a predicate on token() allows, sorted.
 std::vector<cql::TokenRange> TokenRangesOf(const cql::Predicate& predicate);

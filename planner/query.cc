@@ -15,6 +15,8 @@ using Source = cql::Operand::Source;
 using Test = cql::Predicate::Test;
 
 constexpr size_t kMaxTextSize = 400;
+// For a whole filter: lists on the columns of a composite key multiply.
+constexpr size_t kMaxHashedKeys = 2'000'000;
 
 void AppendText(std::string_view joint, std::string_view more, std::string& text) {
   if (text.size() > kMaxTextSize) {
@@ -41,7 +43,7 @@ class Rewriter {
     if (filter.op == Op::kFalse) return {Node::Op::kNone};
     const bool is_or = filter.op == Op::kOr;
     const auto terms = filter.op == Op::kLeaf ? std::span(&filter, 1) : std::span(filter.children);
-    const auto tokens = is_or ? std::nullopt : TokensOfKeys(filter, schema_);
+    const auto tokens = is_or ? std::nullopt : TokensOfKeys(filter, schema_, keys_left_);
     Leaf keys = {.method = Leaf::Method::kTokens};
     std::vector<Node> children;
     for (const cql::Filter& term : terms) {
@@ -185,6 +187,7 @@ class Rewriter {
   const cql::Schema& schema_;
   Query& query_;
   std::vector<Leaf> leaves_;
+  size_t keys_left_ = kMaxHashedKeys;
 };
 
 // Statistics bound a column in its stored order, which for these types is not that of filters.

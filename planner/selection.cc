@@ -97,7 +97,8 @@ class Selector {
   }
 
   // Enough even cuts to balance splits. Round ones spare BTI from looking up whole tokens.
-  std::vector<cql::Token> EvenCuts() const {
+  // Nothing if so many seeks would cost more than a full pass.
+  std::optional<std::vector<cql::Token>> EvenCuts() const {
     const cql::TokenRange slice = selection_.slice;
     const uint64_t width = slice.width();
     uint64_t bytes = 0;
@@ -107,6 +108,7 @@ class Selector {
     std::vector<cql::Token> cuts;
     if (splits == 1) return cuts;
     const uint64_t step = std::bit_floor(width / (splits * kCutsPerSplit) | 1);
+    if (width / step * sstables_.size() * 8 > partitions_) return std::nullopt;
     for (auto cut = static_cast<cql::Token>(slice.start | (step - 1)); cut < slice.end;
          cut = static_cast<cql::Token>(cut + step)) {
       cuts.push_back(cut);
@@ -118,12 +120,10 @@ class Selector {
     const absl::Status declined = absl::AbortedError("");
     if (table_.is_small()) return declined;
     if (selection_.is_everything()) {
-      const std::vector<cql::Token> cuts = EvenCuts();
-      if (partitions_ < kLeastSampledPartitions ||
-          cuts.size() * sstables_.size() * 8 > partitions_) {
-        return declined;
-      }
-      return SampledLayout(context_, table_, selection_.slice, cuts, /*with_rows=*/false);
+      if (partitions_ < kLeastSampledPartitions) return declined;
+      const std::optional<std::vector<cql::Token>> cuts = EvenCuts();
+      if (!cuts) return declined;
+      return SampledLayout(context_, table_, selection_.slice, *cuts, /*with_rows=*/false);
     }
     if (!seeds_ || !SeedsHold() || partitions_ < kLeastSampledPartitions || !table_.is_local() ||
         seeds_->weight * sstables_.size() * kEntriesPerSeek > partitions_ ||
@@ -151,8 +151,9 @@ class Selector {
     if (IsInterruption(layout.status())) return layout.status();
     if (layout.ok()) {
       selection_.layout = *std::move(layout);
+      if (selection_.is_everything()) return absl::OkStatus();  // It places no rows.
       AbandonUnplacedRows();
-      if (selection_.is_everything() || SeedsHold()) return absl::OkStatus();
+      if (SeedsHold()) return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(selection_.layout, FullLayout(context_, table_, selection_.slice));
     AbandonUnplacedRows();

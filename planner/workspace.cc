@@ -1,7 +1,7 @@
 #include "planner/workspace.h"
 
 #include <chrono>
-#include <new>
+#include <exception>
 #include <utility>
 #include <vector>
 
@@ -91,7 +91,7 @@ void Workspace::RunBackground() {
     lock.unlock();
     try {
       work(context);
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it only spares later work.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it only spares later work.
     }
     lock.lock();
   }

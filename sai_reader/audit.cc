@@ -99,6 +99,8 @@ class Auditor {
       const auto is_posted = [&](const std::string& term) { return posted_.Has(*id, term); };
       const bool oversized = IsOversized(cell, terms_);
       if (predicted ? std::ranges::any_of(terms_, is_posted) : !oversized && posted_.HasAny(*id)) {
+        // An earlier index may have put such a value anywhere.
+        if (!predicted && codec_.is_doubted()) Omit(*id, Audit::Cause::kUnpredicted);
         return;
       }
       if (oversized) return Omit(*id, Audit::Cause::kOversized);

@@ -20,7 +20,7 @@ namespace saiplan::sai {
 // What an index leaves out of its SSTable. Each stored value is in the index, or is among
 // `omissions`, or expires by `unindexed_until`; else the index is `broken`.
 struct Audit {
-  enum class Cause : uint8_t { kOversized, kEmpty, kSkippedByFlush };
+  enum class Cause : uint8_t { kOversized, kEmpty, kSkippedByFlush, kUnpredicted };
 
   // A posting that the index lacks for a known cause.
   struct Omission {

@@ -45,6 +45,8 @@ class TermCodec {
 
   // The size of every term of a balanced tree; 0 for a trie.
   size_t tree_width() const;
+  // Whether the files may be those of an earlier index of the same name.
+  bool is_doubted() const { return doubt_ != Doubt::kNone; }
 
   // Ranges that hold a term of every row that can satisfy `predicate`, which is on this index's
   // column. UNIMPLEMENTED, with the reason, if the index cannot bound it.

@@ -22,6 +22,7 @@ namespace {
 using cql::Kind;
 
 constexpr int kDecimalDigits = 38;
+constexpr size_t kCostlyNullBytes = 256;
 
 std::shared_ptr<arrow::Buffer> Bitmap(int64_t length, char fill) {
   GrowingBuffer bits;
@@ -43,6 +44,12 @@ absl::Status Malformed(const cql::Type& type, std::string_view value) {
 }
 
 }  // namespace
+
+absl::Status Swollen() {
+  return absl::OutOfRangeError(absl::StrCat(
+      "repeated columns, or null vectors in collections, take a row past the limit of ",
+      kMaxSwollenBytes >> 20, " MiB; name each column once, or read with portable_types"));
+}
 
 void GrowingBuffer::Grow(size_t count) {
   const size_t held = size();
@@ -151,6 +158,9 @@ void ColumnBuilder::ChooseNested(const TypeOptions& options) {
   } else {
     Choose(Form::kList, arrow::list(fields[0]->type()));
   }
+  may_swell_ = std::ranges::any_of(children_, [&](const ColumnBuilder& child) {
+    return child.may_swell_ || (has_offsets() && child.least_bytes() > kCostlyNullBytes);
+  });
 }
 
 bool ColumnBuilder::has_offsets() const {
@@ -168,6 +178,12 @@ size_t ColumnBuilder::least_bytes() const {
 size_t ColumnBuilder::most_null_bytes() const {
   size_t bytes = least_bytes();
   for (const ColumnBuilder& child : children_) bytes = std::max(bytes, child.most_null_bytes());
+  return bytes;
+}
+
+size_t ColumnBuilder::held_bytes() const {
+  size_t bytes = values_.size() + offsets_.size() + nulls_.size() * sizeof(int64_t);
+  for (const ColumnBuilder& child : children_) bytes += child.held_bytes();
   return bytes;
 }
 
@@ -273,6 +289,7 @@ absl::Status ColumnBuilder::AppendParts(std::string_view value) {
     } else if (!child.Append(*part)) {
       return child.failure_;
     }
+    if (may_swell_ && child.held_bytes() > kMaxSwollenBytes) return Swollen();
   }
   if (!parts.ok()) return Malformed(*type_, value);
   if (form_ == Form::kMap && !children_[0].nulls_.empty()) {

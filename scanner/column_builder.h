@@ -51,6 +51,10 @@ class GrowingBuffer {
   size_t last_size_ = 0;  // The next batch is likely to be as large.
 };
 
+// The most that a batch may take where it can be far larger than its stored values.
+inline constexpr size_t kMaxSwollenBytes = size_t{64} << 20;
+absl::Status Swollen();
+
 // Turns serialized values of one CQL type into Arrow arrays.
 class ColumnBuilder {
  public:
@@ -61,6 +65,9 @@ class ColumnBuilder {
   size_t least_bytes() const;
   // The most that one null costs, here or within a value.
   size_t most_null_bytes() const;
+  // Whether it has a collection whose nulls are costly, so that a small value may take many bytes.
+  bool may_swell() const { return may_swell_; }
+  size_t held_bytes() const;
 
   // False, with the cause in failure(), for a value that is malformed or does not fit.
   bool Append(std::string_view value) {
@@ -118,6 +125,7 @@ class ColumnBuilder {
   absl::Status AppendParts(std::string_view value);
 
   Form form_ = Form::kNull;
+  bool may_swell_ = false;
   int64_t length_ = 0;
   GrowingBuffer values_;
   GrowingBuffer offsets_;

@@ -1,5 +1,6 @@
 #include "scanner/row.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/bytes.h"
@@ -23,7 +24,9 @@ cql::Value Row::Compute(const cql::Operand& operand, Scratch& scratch) const {
   if (!slot.is_live) return std::nullopt;
   if (operand.source == kWritetime) return Serialize(slot.liveness.timestamp, scratch);
   if (slot.liveness.ttl == 0) return std::nullopt;
-  return Serialize(static_cast<int32_t>(slot.liveness.expiry - now), scratch);
+  // Only a reference time long before the write leaves more than an int holds.
+  const int64_t left = std::min<int64_t>(slot.liveness.expiry - now, INT32_MAX);
+  return Serialize(static_cast<int32_t>(left), scratch);
 }
 
 bool Row::Matches(const cql::Filter& filter) const {  // NOLINT(misc-no-recursion)

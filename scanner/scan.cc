@@ -20,6 +20,7 @@ namespace {
 constexpr size_t kDefaultBatchRows = 16384;
 // A batch ends with the row that takes its serialized values past this.
 constexpr size_t kBatchBytes = size_t{4} << 20;
+constexpr size_t kMaxKeyBytes = 65535;  // Cassandra's limit.
 // Arrow gives a null vector all of its elements.
 constexpr size_t kMaxNullRowBytes = size_t{16} << 20;
 
@@ -39,6 +40,7 @@ bool IsWellFormed(const PrimaryKey& key, const cql::Schema& schema) {
   }
   parts.insert(parts.end(), key.clustering.begin(), key.clustering.end());
   for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].size() > kMaxKeyBytes) return false;
     if (!parts[i].empty() && !cql::IsWellSized(*schema.columns[i].type, parts[i])) return false;
   }
   return true;
@@ -48,7 +50,8 @@ class ArrowScan final : public Scan {
  public:
   ArrowScan(const Context& context, std::shared_ptr<const planner::Table> table,
             planner::Split split, ScanOptions options, std::shared_ptr<arrow::Schema> schema)
-      : table_(std::move(table)),
+      : context_(context),
+        table_(std::move(table)),
         split_(std::move(split)),
         options_(std::move(options)),
         schema_(std::move(schema)),
@@ -56,8 +59,11 @@ class ArrowScan final : public Scan {
               WantedColumns(table_->schema(), options_)),
         rows_left_(options_.limit.value_or(std::numeric_limits<uint64_t>::max())) {
     size_t least_bytes = 1;
+    std::vector<int> uses(table_->schema().columns.size());
     for (const cql::Operand& operand : options_.columns) {
       least_bytes += builders_.emplace_back(*operand.type, options_.types).least_bytes();
+      may_swell_ |= builders_.back().may_swell() ||
+                    (operand.source == cql::Operand::Source::kColumn && ++uses[operand.column] > 1);
     }
     batch_rows_ = std::min(options_.batch_rows == 0 ? kDefaultBatchRows : options_.batch_rows,
                            kBatchBytes / least_bytes + 1);
@@ -82,17 +88,25 @@ class ArrowScan final : public Scan {
         return Finish(count, {});
       }
       const Row& row = rows_.row();
-      if (options_.resume_after && IsAlreadyRead(*options_.resume_after)) continue;
+      if (options_.resume_after && IsAlreadyRead(*options_.resume_after)) {
+        RETURN_IF_ERROR(context_.Check());  // Long decimals are slow to compare.
+        continue;
+      }
       if (has_filter && !row.Matches(options_.filter)) continue;
       const cql::Operand* operand = options_.columns.data();
       for (ColumnBuilder& builder : builders_) {
         bool fits = true;
+        const size_t others = may_swell_ ? bytes - builder.held_bytes() : 0;
         row.Read(*operand, [&](bool is_live, std::string_view value) {
           if (!is_live) return builder.AppendNull();
           fits = builder.Append(value);
           bytes += value.size();
         });
         if (!fits) return AboutColumn(*operand, builder.failure());
+        if (may_swell_) [[unlikely]] {
+          bytes = others + builder.held_bytes();
+          if (bytes > kMaxSwollenBytes) return AboutColumn(*operand, Swollen());
+        }
         ++operand;
       }
       ++count;
@@ -137,12 +151,14 @@ class ArrowScan final : public Scan {
     return About(absl::StrCat("column ", operand.name, " at token ", rows_.row().token), status);
   }
 
+  const Context& context_;
   const std::shared_ptr<const planner::Table> table_;
   const planner::Split split_;
   ScanOptions options_;
   const std::shared_ptr<arrow::Schema> schema_;
   Rows rows_;
   std::vector<ColumnBuilder> builders_;
+  bool may_swell_ = false;  // Then a batch is measured in its Arrow bytes.
   size_t batch_rows_ = 0;
   uint64_t rows_left_;
   absl::Status failure_;

@@ -13,6 +13,7 @@
 #include <future>
 #include <mutex>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
@@ -316,11 +317,13 @@ class DiskCache final : public Cache {
       const Flight flight = place->second;
       lock.unlock();
       if (is_first) {
-        absl::StatusOr<Blob> blob = ReadOrDownload(context, file, name);
-        lock.lock();
-        flights_.erase(name);
-        promise.set_value(blob);
-        return blob;
+        absl::StatusOr<Blob> blob;  // An error, should the load throw.
+        const absl::Cleanup land = [&] {
+          lock.lock();
+          flights_.erase(name);
+          promise.set_value(blob);
+        };
+        return blob = ReadOrDownload(context, file, name);
       }
       while (flight.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
         RETURN_IF_ERROR(context.Check());

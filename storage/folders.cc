@@ -256,7 +256,8 @@ absl::Status CheckLabels(const TokenMap& map, std::string RingNode::* label,
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<NodeFolders>> ApplyTokenMap(std::vector<SnapshotFolder>& folders,
+absl::StatusOr<std::vector<NodeFolders>> ApplyTokenMap(const Context& context,
+                                                       std::vector<SnapshotFolder>& folders,
                                                        const Pin& request, Metadata& metadata,
                                                        Cluster& cluster) {
   ASSIGN_OR_RETURN(TokenMap map, About("the token map", ParseTokenMap(request.token_map)));
@@ -272,7 +273,7 @@ absl::StatusOr<std::vector<NodeFolders>> ApplyTokenMap(std::vector<SnapshotFolde
     return absl::InvalidArgumentError(
         "the token map has no \"replication\", and the schema has no CREATE KEYSPACE");
   }
-  ASSIGN_OR_RETURN(Ring ring, PlaceReplicas(map.nodes, map.replication));
+  ASSIGN_OR_RETURN(Ring ring, PlaceReplicas(context, map.nodes, map.replication));
   std::vector<NodeFolders> nodes(ring.nodes.size());
   for (SnapshotFolder& folder : folders) {
     ASSIGN_OR_RETURN(const size_t node, NodeOf(folder, map));
@@ -322,7 +323,7 @@ absl::StatusOr<Cluster> OpenFolders(const Context& context, std::span<const Stor
     cluster.ring = std::make_shared<const Ring>(Ring{.nodes = {{}}, .ranges = {{{}, {0}}}});
     cluster.is_single = true;
   } else {
-    ASSIGN_OR_RETURN(nodes, ApplyTokenMap(folders, request, metadata, cluster));
+    ASSIGN_OR_RETURN(nodes, ApplyTokenMap(context, folders, request, metadata, cluster));
   }
   auto joined = std::make_shared<std::vector<std::vector<Folder>>>();
   for (const NodeFolders& node : nodes) {

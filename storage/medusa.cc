@@ -221,7 +221,7 @@ absl::StatusOr<Cluster> OpenBackup(const Context& context, const StoredSource& s
     return absl::NotFoundError(absl::StrCat("the backup has no table ", names[0], ".", names[1]));
   }
   ASSIGN_OR_RETURN(std::vector<RingNode> nodes, backup->ReadNodes());
-  ASSIGN_OR_RETURN(Ring ring, PlaceReplicas(std::move(nodes), (*schema)->replication));
+  ASSIGN_OR_RETURN(Ring ring, PlaceReplicas(context, std::move(nodes), (*schema)->replication));
   const auto home = std::ranges::find(ring.nodes, first->first, &RingNode::name);
   cluster.datacenter = (home == ring.nodes.end() ? ring.nodes.front() : *home).datacenter;
   cluster.ring = std::make_shared<const Ring>(std::move(ring));

@@ -10,6 +10,8 @@ namespace saiplan::storage {
 namespace {
 
 constexpr size_t kMaxReplicationFactor = 100;
+constexpr size_t kMaxDatacenters = 100;
+constexpr size_t kRangesPerCheck = 16;
 
 struct Owner {
   cql::Token token;
@@ -33,10 +35,19 @@ class Group {
     rack_repeats_ = rack_aware ? factor - std::min(factor, racks.size()) : factor;
   }
 
-  // Walks on from `token`. A rack is used twice only as often as there are too few racks.
-  void AddReplicas(cql::Token token, std::vector<int>& replicas) const {
+  // The tokens must be those of the ring, in order.
+  void AddReplicas(cql::Token token, std::vector<int>& replicas) {
+    if (wanted_ == 0) return;
     const size_t first =
         std::ranges::lower_bound(owners_, token, {}, &Owner::token) - owners_.begin();
+    // Within a run of one node's tokens, each walk meets the nodes in the same order.
+    if (last_.empty() || last_.front() != owners_[first % owners_.size()].node) last_ = Walk(first);
+    replicas.insert(replicas.end(), last_.begin(), last_.end());
+  }
+
+ private:
+  // A rack is used twice only as often as there are too few racks.
+  std::vector<int> Walk(size_t first) const {
     std::vector<int> found;
     size_t repeats = rack_repeats_;
     for (size_t step = 0; step < owners_.size() && found.size() < wanted_; ++step) {
@@ -49,14 +60,14 @@ class Group {
       }
       found.push_back(node);
     }
-    replicas.insert(replicas.end(), found.begin(), found.end());
+    return found;
   }
 
- private:
   const std::vector<RingNode>& nodes_;
   std::vector<Owner> owners_;
   size_t wanted_;
   size_t rack_repeats_;
+  std::vector<int> last_;
 };
 
 absl::StatusOr<size_t> ParseFactor(const std::string& name, const std::string& text) {
@@ -96,7 +107,8 @@ Replication FactorsOf(const std::vector<RingNode>& nodes, Replication replicatio
 
 }  // namespace
 
-absl::StatusOr<Ring> PlaceReplicas(std::vector<RingNode> nodes, const Replication& replication) {
+absl::StatusOr<Ring> PlaceReplicas(const Context& context, std::vector<RingNode> nodes,
+                                   const Replication& replication) {
   const auto option = [&](const char* name) {
     return replication.contains(name) ? replication.at(name) : std::string();
   };
@@ -110,7 +122,11 @@ absl::StatusOr<Ring> PlaceReplicas(std::vector<RingNode> nodes, const Replicatio
     ring.by_datacenter = false;
     groups.emplace_back(ring.nodes, owners, factor, false);
   } else if (option("class").ends_with("NetworkTopologyStrategy")) {
-    for (const auto& [datacenter, text] : FactorsOf(ring.nodes, replication)) {
+    const Replication factors = FactorsOf(ring.nodes, replication);
+    if (factors.size() > kMaxDatacenters) {
+      return Invalid(factors.size(), " datacenters are past the limit of ", kMaxDatacenters);
+    }
+    for (const auto& [datacenter, text] : factors) {
       ASSIGN_OR_RETURN(const size_t factor, ParseFactor(datacenter, text));
       std::vector<Owner> members;
       for (const Owner& owner : owners) {
@@ -133,7 +149,8 @@ absl::StatusOr<Ring> PlaceReplicas(std::vector<RingNode> nodes, const Replicatio
                        unknown};
     start = range.range.end;
     if (range.range.empty()) continue;
-    for (const Group& group : groups) group.AddReplicas(range.range.end, range.nodes);
+    if (next % kRangesPerCheck == 0) RETURN_IF_ERROR(context.Check());
+    for (Group& group : groups) group.AddReplicas(range.range.end, range.nodes);
     std::ranges::sort(range.nodes);
     ring.ranges.push_back(std::move(range));
   }

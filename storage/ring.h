@@ -31,7 +31,8 @@ using Replication = std::map<std::string, std::string>;
 // Places replicas as Cassandra's SimpleStrategy and NetworkTopologyStrategy do. The replicas of a
 // datacenter that has none of `nodes` are added as nodes without tokens, so that quorums count
 // them.
-absl::StatusOr<Ring> PlaceReplicas(std::vector<RingNode> nodes, const Replication& replication);
+absl::StatusOr<Ring> PlaceReplicas(const Context& context, std::vector<RingNode> nodes,
+                                   const Replication& replication);
 
 // Picks as many replicas of each range as `consistency` asks for, with an even share of the ring
 // for each node and few changes between neighbours. `absences` says for each node why it cannot be

@@ -44,6 +44,19 @@ def test_no_row_is_lost(saiplan, oracle, tmp_path, change):
     assert [saiplan.scan(old, *later, where=where) for where in FILTERS] == expected
 
 
+def test_a_value_whose_term_cannot_be_predicted_is_not_lost(saiplan, oracle, tmp_path):
+    table = "later_unpredicted"
+    oracle.create_table(table, "k int PRIMARY KEY, t text")
+    name = create_index(oracle, table, "", "t")
+    oracle.cql(f"INSERT INTO ks.{table} (k, t) VALUES {row}" for row in ["(1, 'b')", "(2, 'Aŋ')"])
+    old = shutil.copytree(oracle.snapshot(table), tmp_path / "old")
+    (old / "schema.cql").unlink()
+    oracle.cql(f"DROP INDEX ks.{name}")
+    create_index(oracle, table, "{'case_sensitive': 'false', 'ascii': 'true'}", "t")
+    later = ["--schema", oracle.snapshot(table) / "schema.cql"]
+    assert saiplan.scan(old, *later, where="t LIKE 'A%'") == ['{"k": 2, "t": "Aŋ"}']
+
+
 @pytest.mark.parametrize("where", ["city = 'Oslo'", "city > 'Oslo'", "age < 9"])
 def test_an_unchanged_index_prunes_as_before(saiplan, fixtures, tmp_path, where):
     copy = shutil.copytree(fixtures / "people", tmp_path / "people")

@@ -271,3 +271,25 @@ def test_an_in_list_of_100000_values(saiplan):
     )
     splits = splits_of(saiplan.plan(people.folder, where=where))
     assert len(planned_tokens(splits, people)) == 100
+
+
+def test_keys_are_hashed_within_one_budget_for_the_filter(api):
+    def product(first):
+        sites = ", ".join(f"'s{n}'" for n in range(first, first + 1200))
+        return f"(site IN ({sites}) AND day IN ({', '.join(map(str, range(1200)))}))"
+
+    folder = load("wide_oa").folder
+    assert not api.plan(folder, product(0)).totals.fallbacks
+    assert api.plan(folder, f"{product(0)} OR {product(1)}").totals.fallbacks
+
+
+def test_a_plan_of_everything_by_seeks_blames_no_index(saiplan, fixtures, tmp_path):
+    shutil.copy(fixtures / "deep_tree" / "schema.cql", tmp_path)
+    for file in (fixtures / "deep_tree").glob("*-1-*"):
+        if "deep_tree_w" in file.name:
+            continue
+        original = shutil.copy(file, tmp_path)
+        for number in range(2, 321):
+            (tmp_path / file.name.replace("-1-", f"-{number}-")).hardlink_to(original)
+    plan = saiplan.plan(tmp_path, "--splits", 1, where="l CONTAINS 5 OR w CONTAINS 'x'")
+    assert {fallback["kind"] for fallback in plan["fallbacks"]} == {"index_missing"}

@@ -127,10 +127,15 @@ def test_a_read_resumes_after_any_row(api, name):
         assert json_rows(rest) == [row.json for row in truth.rows[n + 1 :]]
 
 
-def test_a_malformed_key_to_resume_after_is_refused(api):
-    (split,) = api.plan(load("people").folder, split_count=1).messages
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("people", "AAA="), ("hazard_decimal_keys", "AAAB" * 22_000)],
+    ids=["short", "long"],
+)
+def test_a_malformed_key_to_resume_after_is_refused(api, name, key):
+    (split,) = api.plan(FIXTURES / name, split_count=1).messages
     with pytest.raises(pa.ArrowInvalid, match="resume_after does not fit"):
-        api.get_ticket(split.handle, resume_after={"partition_key": "AAA="}).read_all()
+        api.get_ticket(split.handle, resume_after={"partition_key": key}).read_all()
 
 
 def test_replicas_are_reconciled_as_cassandra_does(saiplan, oracle, tmp_path):
@@ -156,6 +161,35 @@ def test_a_vector_that_no_memory_holds_is_refused(saiplan, tmp_path, type_):
     arguments = ["--schema", tmp_path / "schema.cql", "--format", "arrow"]
     result = saiplan.run("scan", FIXTURES / "people", *arguments)
     assert "with column v, the vectors of a row are past the limit" in result.stderr
+
+
+def test_null_vectors_in_collections_count_towards_a_batch(api, oracle):
+    oracle.cql("CREATE TYPE ks.grows (a int)")
+    oracle.create_table("swells", "k int PRIMARY KEY, l frozen<list<grows>>")
+    insert = "INSERT INTO ks.swells (k, l) VALUES ({}, [{}])".format
+    oracle.cql(insert(k, ", ".join(["{a: 1}"] * 10)) for k in range(40))
+    oracle.cql(insert(40, ", ".join(["{a: 1}"] * 1000)))
+    oracle.flush("swells")
+    oracle.cql("ALTER TYPE ks.grows ADD v vector<float, 8192>")
+    oracle.cql(insert(41, "{a: 1}"))
+    folder = oracle.snapshot("swells")
+    [split] = api.plan(folder, "k < 40", split_count=1).messages
+    batches = api.get(split.handle).read_all().to_batches()
+    assert sum(map(len, batches)) == 40 and max(batch.nbytes for batch in batches) < 5 << 20
+    with pytest.raises(pa.ArrowException, match="past the limit"):
+        api.read(api.plan(folder, "k = 40"))
+    assert len(api.read(api.plan(folder, "k = 40", read={"portable_types": True}))) == 1
+
+
+def test_a_column_repeated_past_the_size_of_a_row_is_refused(api):
+    plan = api.plan(FIXTURES / "hazard_oversized_term", read={"columns": ["t"] * 10_000})
+    with pytest.raises(pa.ArrowException, match="repeated columns"):
+        api.read(plan)
+
+
+def test_a_ttl_does_not_wrap_long_before_its_write(saiplan):
+    early = (FIXTURES / "ttls_oa", "--now", "1950-01-01T00:00:00Z")
+    assert saiplan.scan(*early, where="ttl(a) > 0") and not saiplan.scan(*early, where="ttl(a) < 0")
 
 
 def test_a_counter_table_is_read_right_or_refused_by_name(saiplan):

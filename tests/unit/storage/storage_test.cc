@@ -13,6 +13,7 @@
 #include "storage/mapping.h"
 #include "storage/pin.h"
 #include "storage/remote_file.h"
+#include "storage/ring.h"
 #include "storage/throttle.h"
 
 namespace saiplan::storage {
@@ -186,6 +187,18 @@ TEST(Location, RefusesWithoutRepeatingASecret) {
     EXPECT_TRUE(absl::IsInvalidArgument(status)) << text;
     EXPECT_EQ(status.message().find("secret"), std::string_view::npos);
   }
+}
+
+// Walking the ring for each token would take minutes.
+TEST(Ring, PlacesALopsidedOneAndCanBeCancelled) {
+  std::vector<RingNode> nodes = {{.name = "many"}, {.name = "one", .tokens = {-1}}};
+  for (cql::Token token = 0; token < 300'000; ++token) nodes[0].tokens.push_back(token);
+  const Replication twice = {{"class", "SimpleStrategy"}, {"replication_factor", "2"}};
+  const absl::StatusOr<Ring> ring = PlaceReplicas({}, nodes, twice);
+  ASSERT_TRUE(ring.ok());
+  for (const ReplicaRange& range : ring->ranges) ASSERT_EQ(range.nodes, std::vector({0, 1}));
+  const Context cancelled{.is_cancelled = [] { return true; }};
+  EXPECT_TRUE(absl::IsCancelled(PlaceReplicas(cancelled, nodes, twice).status()));
 }
 
 TEST(Throttle, ChargesForTheTighterOfItsRates) {
