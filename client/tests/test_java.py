@@ -8,6 +8,7 @@ import pytest
 from oracle import jvm
 from oracle.jvm import JavaError
 from oracle.truth import load
+from sources.sidecar import Sidecar, SidecarNode
 from support.paths import DIST, QUICK_JVM, ROOT
 
 PEOPLE = load("people")
@@ -55,6 +56,14 @@ def test_keys_outlive_their_server(flink, server, doomed, candidates):
     assert first.was_cut
     key_of = {p.token: p.key.hex() for file in PEOPLE.partitions.values() for p in file}
     assert keys == [key_of[token] for token in candidates]
+
+
+def test_an_interrupt_ends_planning_and_still_releases_the_pin(flink, serve, tmp_path):
+    with Sidecar(tmp_path, [SidecarNode("127.0.0.1", PEOPLE.folder)]) as sidecar:
+        options = {"server": serve("--allow", sidecar.source()).address, "source": sidecar.source()}
+        assert flink.call("interrupt", options=options) == ["CANCELLED", True]
+        assert any(request.method == "PUT" for request in sidecar.requests)
+        assert not sidecar.snapshots()
 
 
 def test_reads_text_through_a_pin_in_base64(flink, server):

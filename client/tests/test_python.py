@@ -14,6 +14,7 @@ import saiplan
 from harness.rpc import eventually
 from oracle.truth import load
 from sources.sidecar import Sidecar, SidecarNode
+from support.faults import Relay
 from support.paths import DIST, ROOT
 
 PEOPLE = load("people")
@@ -143,6 +144,22 @@ def test_closing_the_client_ends_its_scans(serve, tmp_path):
 def test_does_not_retry_a_request_that_is_too_large(client):
     with pytest.raises(saiplan.InvalidArgument, match="larger"):
         client.explain(PEOPLE.folder, " " * (33 << 20))
+
+
+def test_a_key_given_as_text_is_not_quoted_back(server):
+    with pytest.raises(OSError, match="tls_key must name a PEM file") as failure:
+        saiplan.connect(server, tls_cert=__file__, tls_key="-----BEGIN PRIVATE KEY-----\nsesame")
+    assert "sesame" not in str(failure.value) and failure.value.__context__ is None
+
+
+def test_loopback_is_not_reached_through_a_proxy(server, monkeypatch):
+    for name in ["no_proxy", "no_grpc_proxy"]:
+        monkeypatch.delenv(name, raising=False)
+    with Relay(server) as proxy:
+        monkeypatch.setenv("grpc_proxy", f"http://{proxy.address}")
+        with saiplan.connect(server, retry_seconds=0) as client:
+            assert client.describe(PEOPLE.folder).columns
+        assert proxy.answered == 0
 
 
 def run_example(python, server):

@@ -181,6 +181,7 @@ def test_comparisons_keep_sparks_meaning(spark, table):
         "c_text > '\\uffee'",
         "`lower` = 'a'",
         "c_ascii LIKE '%\\\\%'",
+        f"NOT contains(c_text, '{'x' * 5000}')",
         "c_int NOT IN (1, NULL)",
         "NOT c_int <=> 1",
     ]

@@ -34,6 +34,18 @@ def host(address: str) -> str:
     return re.sub(r"^(?:\[(.*)]|([^:]*))(?::\d+)?$", r"\1\2", address)
 
 
+def _is_loopback(address: str) -> bool:
+    return re.fullmatch(r"localhost|127(\.\d+){3}|::1", host(address)) is not None
+
+
+def _channel(address: str, credentials: grpc.ChannelCredentials | None) -> grpc.Channel:
+    # A proxy would carry a token that was meant for this host beyond it.
+    options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _is_loopback(address)))]
+    if credentials:
+        return grpc.secure_channel(f"dns:///{address}", credentials, options)
+    return grpc.insecure_channel(f"dns:///{address}", options)
+
+
 class Servers:
     def __init__(
         self,
@@ -49,18 +61,12 @@ class Servers:
         for address in addresses:
             if not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+]):\d{1,5}", address):
                 raise ValueError("A server is HOST:PORT, with no scheme, user or path")
-            loopback = re.fullmatch(r"localhost|127(\.\d+){3}|::1", host(address))
-            if token and not credentials and not loopback:
+            if token and not credentials and not _is_loopback(address):
                 raise ValueError(f"A token is sent to {address} only over TLS")
         self.addresses = list(addresses)
         self.retry_seconds = retry_seconds
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self.channels = [
-            grpc.secure_channel(f"dns:///{address}", credentials, _CHANNEL_OPTIONS)
-            if credentials
-            else grpc.insecure_channel(f"dns:///{address}", _CHANNEL_OPTIONS)
-            for address in addresses
-        ]
+        self.channels = [_channel(address, credentials) for address in addresses]
 
     def close(self) -> None:
         for channel in self.channels:

@@ -106,15 +106,22 @@ def connect(
     """
     if (tls_cert is None) != (tls_key is None):
         raise ValueError("tls_cert and tls_key go together")
-    pems = [
-        None if path is None else Path(path).read_bytes() for path in (tls_ca, tls_key, tls_cert)
-    ]
+    pems = [_pem("tls_ca", tls_ca), _pem("tls_key", tls_key), _pem("tls_cert", tls_cert)]
     secure = tls or any(pem is not None for pem in pems)
     credentials = grpc.ssl_channel_credentials(*pems) if secure else None
     listed = server.split(",") if isinstance(server, str) else server
     addresses = [address.strip() for address in listed if address.strip()]
     token = None if token is None else token.strip()
     return Client(Servers(addresses, credentials, token, retry_seconds))
+
+
+def _pem(option: str, path: _File | None) -> bytes | None:
+    try:
+        return None if path is None else Path(path).read_bytes()
+    except OSError as error:
+        failure = type(error)(error.errno, f"{option} must name a PEM file: {error.strerror}")
+    # The first error quotes what was given, which may be the key itself.
+    raise failure
 
 
 class Client:

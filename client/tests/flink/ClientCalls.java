@@ -7,6 +7,7 @@ import saiplan.client.Batch;
 import saiplan.client.Options;
 import saiplan.client.Pin;
 import saiplan.client.SaiplanClient;
+import saiplan.client.SaiplanException;
 import saiplan.client.SplitReader;
 import saiplan.client.Task;
 import saiplan.client.Vector;
@@ -73,6 +74,22 @@ final class ClientCalls {
           });
     }
     return texts;
+  }
+
+  /** The code with which an interrupted thread stops planning, and whether it stays interrupted. */
+  static Object interrupt(Map<String, String> options) {
+    String code = "OK";
+    try {
+      call(
+          options,
+          (client, request) -> {
+            Thread.currentThread().interrupt();
+            client.schedule(request);
+          });
+    } catch (SaiplanException e) {
+      code = e.code();
+    }
+    return List.of(code, Thread.interrupted());
   }
 
   private static void call(Map<String, String> given, BiConsumer<SaiplanClient, PlanRequest> call) {

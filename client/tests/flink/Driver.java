@@ -86,6 +86,7 @@ public final class Driver {
       case "ranges" -> ClientCalls.ranges(options);
       case "keys" -> ClientCalls.keys(options);
       case "texts" -> ClientCalls.texts(options);
+      case "interrupt" -> ClientCalls.interrupt(options);
       default -> throw new IllegalArgumentException("unknown command " + command.get("command"));
     };
   }

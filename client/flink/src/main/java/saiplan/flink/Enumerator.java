@@ -35,6 +35,7 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
   private final Map<Integer, String> asking = new LinkedHashMap<>();
 
   private final Set<Integer> doneReaders = new HashSet<>();
+  private boolean planning;
   private boolean planned;
 
   /** The last checkpoint taken with rows unread; 0 if it is the one restored; -1 if none. */
@@ -63,13 +64,11 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
     }
   }
 
+  /**
+   * Planning waits for a reader: Flink starts an enumerator also for a source that has finished.
+   */
   @Override
-  public void start() {
-    if (!planned) {
-      int readers = context.currentParallelism();
-      context.callAsync(() -> plan(readers), this::takePlan);
-    }
-  }
+  public void start() {}
 
   @Override
   public void addReader(int subtask) {
@@ -80,6 +79,11 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
   public void handleSplitRequest(int subtask, String host) {
     if (!planned) {
       asking.put(subtask, host);
+      if (!planning) {
+        planning = true;
+        int readers = context.currentParallelism();
+        context.callAsync(() -> plan(readers), this::takePlan);
+      }
     } else if (!context.registeredReaders().containsKey(subtask)) {
       return; // It failed after asking, and will ask again.
     } else if (waiting.isEmpty()) {

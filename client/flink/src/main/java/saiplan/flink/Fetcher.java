@@ -55,9 +55,15 @@ final class Fetcher implements SplitReader<Fetcher.Rows, SaiplanSplit> {
       after = split.after;
       toSkip = split.emitted;
     }
-    Batch batch;
+    Batch batch = null;
     try {
-      batch = wanted.get() > 0 ? next() : null;
+      if (wanted.get() > 0) {
+        saiplan.client.SplitReader current = open();
+        if (current == null) {
+          return new RecordsBySplits<>(Map.of(), Set.of());
+        }
+        batch = next(current);
+      }
     } catch (SaiplanException e) {
       if (!wasWoken()) {
         throw e;
@@ -93,18 +99,19 @@ final class Fetcher implements SplitReader<Fetcher.Rows, SaiplanSplit> {
     }
   }
 
-  private Batch next() {
-    saiplan.client.SplitReader current = open();
+  private Batch next(saiplan.client.SplitReader current) {
     long before = current.bytesRead();
     Batch batch = current.next();
     bytesRead.inc(current.bytesRead() - before);
     return batch;
   }
 
+  /** Null once after a wake-up, which may have come just before this fetch. */
   private synchronized saiplan.client.SplitReader open() {
-    if (reader == null) {
-      reader = client.read(split.task, after);
+    if (woken) {
       woken = false;
+    } else if (reader == null) {
+      reader = client.read(split.task, after);
     }
     return reader;
   }

@@ -1,5 +1,7 @@
 package saiplan.client;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.google.common.net.InetAddresses;
 import com.google.protobuf.ByteString;
 import java.io.Serializable;
@@ -28,6 +30,8 @@ public final class Filter implements Serializable {
   private static final long serialVersionUID = 1;
 
   /** Protobuf refuses messages nested 100 deep. */
+  private static final int MOST_PATTERN_BYTES = 4096; // The server's limit.
+
   private static final int MAX_DEPTH = 32;
 
   /** Each handle carries the filter, so a longer list costs more than it saves. */
@@ -126,7 +130,9 @@ public final class Filter implements Serializable {
   /** In the pattern, % is any text, _ is one character, and \ escapes. */
   public static Filter like(Column column, String pattern) {
     Literal literal = isText(column.field()) ? literal(column.field(), pattern) : null;
-    return literal == null ? UNKNOWN : leaf(column, Op.OP_LIKE, List.of(literal));
+    return literal == null || pattern.getBytes(UTF_8).length > MOST_PATTERN_BYTES
+        ? UNKNOWN
+        : leaf(column, Op.OP_LIKE, List.of(literal));
   }
 
   private static Filter combine(Op op, Filter neutral, Filter decisive, Collection<Filter> parts) {

@@ -48,11 +48,16 @@ public final class Pin implements AutoCloseable, Serializable {
     if (!owned) {
       return;
     }
+    boolean interrupted = Thread.interrupted(); // Else gRPC cancels the call at once.
     try {
       new SaiplanClient(connection).release(value);
     } catch (SaiplanException e) {
       System.getLogger(Pin.class.getName())
           .log(System.Logger.Level.WARNING, "A pin is left to its TTL: " + e.getMessage());
+    } finally {
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
     }
   }
 }

@@ -1,12 +1,13 @@
 package saiplan.client;
 
+import io.grpc.Status;
 import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.function.ToLongFunction;
 import saiplan.v1.PlanHeader;
 import saiplan.v1.PlanRequest;
@@ -69,16 +70,14 @@ public final class Schedule {
     List<PlanRequest> slices = slices(request, servers.size());
     ExecutorService threads = Executors.newCachedThreadPool();
     try {
-      List<CompletableFuture<Schedule>> parts = new ArrayList<>();
+      List<Future<Schedule>> parts = new ArrayList<>();
       for (int i = 0; i < slices.size(); i++) {
         int server = i;
-        parts.add(
-            CompletableFuture.supplyAsync(
-                () -> planSlice(client, servers, slices.get(server), server), threads));
+        parts.add(threads.submit(() -> planSlice(client, servers, slices.get(server), server)));
       }
       Schedule whole = new Schedule();
-      for (CompletableFuture<Schedule> future : parts) {
-        Schedule part = future.join();
+      for (Future<Schedule> future : parts) {
+        Schedule part = future.get();
         for (Task task : part.tasks) {
           Split split = task.split().toBuilder().setIndex(whole.tasks.size()).build();
           whole.tasks.add(new Task(split, task.server()));
@@ -87,8 +86,15 @@ public final class Schedule {
         whole.tableFileBytes = Math.max(whole.tableFileBytes, part.tableFileBytes);
       }
       return whole;
-    } catch (CompletionException e) {
-      throw e.getCause() instanceof RuntimeException ? (RuntimeException) e.getCause() : e;
+    } catch (ExecutionException e) {
+      throw e.getCause() instanceof RuntimeException
+          ? (RuntimeException) e.getCause()
+          : new IllegalStateException(e.getCause());
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new SaiplanException(
+          String.join(",", servers),
+          Status.CANCELLED.withDescription("Interrupted").asRuntimeException());
     } finally {
       threads.shutdownNow();
     }
