@@ -111,7 +111,7 @@ absl::Status SetPlanning(const Flags& flags, v1::PlanRequest& request) {
 }
 
 void SetReading(const Flags& flags, v1::ReadOptions& read) {
-  if (flags.columns && *flags.columns != "*") {
+  if (flags.columns && absl::StripAsciiWhitespace(*flags.columns) != "*") {
     for (const std::string& column : SplitColumns(*flags.columns)) read.add_columns(column);
   }
   if (flags.limit) read.set_limit(*flags.limit);

@@ -194,3 +194,12 @@ def test_a_terminal_sees_progress_and_ctrl_c_leaves_nothing(binary, people, tmp_
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
     assert b"%" in shown and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("spelling", ["{}", "file://{}", "FILE://{}/../%70eople"])
+def test_no_spelling_of_a_source_lets_it_be_overwritten(saiplan, fixtures, tmp_path, spelling):
+    folder = shutil.copytree(fixtures / "people", tmp_path / "people")
+    before = (folder / "manifest.json").read_bytes()
+    output = ("--format", "csv", "--output", folder / "manifest.json", "--overwrite")
+    assert saiplan.run("scan", spelling.format(folder), *output).returncode != 0
+    assert (folder / "manifest.json").read_bytes() == before

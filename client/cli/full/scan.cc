@@ -15,6 +15,7 @@
 #include "client/cli/signals.h"
 #include "server/requests.h"
 #include "server/text.h"
+#include "storage/location.h"
 
 namespace saiplan::cli {
 namespace {
@@ -26,11 +27,15 @@ constexpr uint64_t kBufferBytesPerThread = 64 << 20;
 
 // With a slash at its end, and links followed.
 std::string FolderName(const std::string& path) {
-  if (IsUrl(path)) return path.ends_with('/') ? path : path + "/";
   std::error_code leads_to_a_pipe;
   const std::filesystem::path whole = std::filesystem::absolute(path);
   const std::filesystem::path real = std::filesystem::weakly_canonical(whole, leads_to_a_pipe);
   return (leads_to_a_pipe ? whole : real) / "";
+}
+
+std::string FolderName(const storage::Location& place) {
+  return place.is_local() ? FolderName(place.path)
+                          : absl::StrCat(place.scheme, "://", place.authority, place.path, "/");
 }
 
 absl::Status CheckOutput(const Flags& flags) {
@@ -46,8 +51,13 @@ absl::Status CheckOutput(const Flags& flags) {
     if (flags.format != "arrow" || isatty(STDOUT_FILENO) == 0) return absl::OkStatus();
     return absl::InvalidArgumentError("--format arrow is binary: give --output, or a pipe");
   }
+  std::string output = FolderName(flags.output);
+  if (const auto url = storage::Location::Parse(flags.output); url.ok() && IsUrl(flags.output)) {
+    output = FolderName(*url);
+  }
   for (const std::string& source : flags.sources) {
-    if (FolderName(flags.output).starts_with(FolderName(source.substr(0, source.rfind('?'))))) {
+    ASSIGN_OR_RETURN(const storage::Location place, storage::Location::Parse(source));
+    if (output.starts_with(FolderName(place))) {
       return absl::InvalidArgumentError(
           absl::StrCat("--output lies within the source ", source, ", which is never written to"));
     }
