@@ -49,7 +49,8 @@ struct Schema {
   std::map<std::string, int64_t, std::less<>> drop_times;  // Column name to microseconds.
   bool has_drop_times = false;  // The text is of a kind that would list every drop.
   // A snapshot's schema.cql omits the user-defined types that only collections, tuples and vectors
-  // use. These are their names, which may repeat. Until they are defined they have no fields.
+  // use, or before 5.0.3 descending columns. These are their names, which may repeat. Until they
+  // are defined they have no fields.
   std::vector<std::string> undefined_types;
   bool compact_storage = false;
   std::map<std::string, std::string> replication;  // If the text creates the keyspace.

@@ -86,7 +86,8 @@ absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, Froz
   if (native && (*native != Kind::kEmpty || !definitions_.contains(name.name))) {
     return Measured{NativeType(*native)};
   }
-  if (how == Frozen::kByName && depth > 0 && !definitions_.contains(name.name)) {
+  // These are the spellings in which Cassandra omits a type. Any other is a mistake.
+  if (how >= Frozen::kInVector && !definitions_.contains(name.name)) {
     undefined_.push_back(name.name);
     return Measured{std::make_shared<const Type>(Type{.kind = Kind::kUdt, .name = name.name})};
   }
@@ -100,7 +101,8 @@ absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, Froz
 }
 
 absl::Status TypeReader::AddElement(Lexer& in, int depth, Type& type, Measured& whole) {
-  ASSIGN_OR_RETURN(const Measured element, Read(in, depth + 1, Frozen::kAsElement));
+  const Frozen how = type.kind == Kind::kVector ? Frozen::kInVector : Frozen::kAsElement;
+  ASSIGN_OR_RETURN(const Measured element, Read(in, depth + 1, how));
   type.elements.push_back(element.type);
   whole.depth = std::max(whole.depth, element.depth + 1);
   whole.parts += element.parts;

@@ -31,7 +31,7 @@ class TypeReader {
     size_t parts = 1;
   };
 
-  enum class Frozen : uint8_t { kNo, kAsElement, kByName };
+  enum class Frozen : uint8_t { kNo, kAsElement, kInVector, kByName };
 
   absl::StatusOr<Measured> Read(Lexer& in, int depth, Frozen how);
   absl::StatusOr<Measured> ReadNested(Kind kind, Lexer& in, int depth, bool frozen);

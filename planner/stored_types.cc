@@ -22,7 +22,8 @@ class StoredTypes {
     if (rank > best.rank) best = {&type, rank};
   }
 
-  std::string Define(std::vector<std::string> names) const {
+  std::string Define(const std::string& keyspace, std::vector<std::string> names) const {
+    const std::string scope = keyspace.empty() ? "" : cql::QuoteIdentifier(keyspace) + ".";
     std::string text;
     std::set<std::string> defined;
     while (!names.empty()) {
@@ -31,7 +32,7 @@ class StoredTypes {
       if (!defined.insert(name).second) continue;
       const auto found = versions_.find(name);
       absl::StrAppend(
-          &text, "CREATE TYPE IF NOT EXISTS ", cql::QuoteIdentifier(name), " (",
+          &text, "CREATE TYPE IF NOT EXISTS ", scope, cql::QuoteIdentifier(name), " (",
           found == versions_.end() ? "unknown boolean" : Fields(*found->second.type, names),
           ");\n");
     }
@@ -75,6 +76,7 @@ std::string DefineStoredTypes(const cql::Schema& schema, std::span<const SSTable
     for (const auto* columns : {&header.static_columns, &header.regular_columns}) {
       for (const sstable::StoredColumn& column : *columns) {
         // A column that has been dropped since may have had another type of the same name.
+        if (!schema.FindColumn(column.name)) continue;
         const auto dropped = schema.drop_times.find(column.name);
         if (dropped == schema.drop_times.end() || time > dropped->second) {
           types.Collect(*column.type, time);
@@ -82,7 +84,7 @@ std::string DefineStoredTypes(const cql::Schema& schema, std::span<const SSTable
       }
     }
   }
-  return types.Define(schema.undefined_types);
+  return types.Define(schema.keyspace, schema.undefined_types);
 }
 
 }  // namespace saiplan::planner

@@ -159,6 +159,9 @@ absl::Status Table::CompleteSchema(const Context& context) {
     snapshot_.stored_types = DefineStoredTypes(*schema_, sstables_);
     RETURN_IF_ERROR(ReadSchema(context));
   }
+  if (!schema_->undefined_types.empty()) {
+    return Invalid("the schema needs the CREATE TYPE of ", schema_->undefined_types.front());
+  }
   if (!snapshot_.stored_types.empty()) {
     snapshot_.notes.emplace_back(
         "the schema omits user-defined types, so they have the fields that the SSTables store; "

@@ -11,7 +11,7 @@ USES = {
     "frozen_set": ("frozen<set<U>>", f"{{{VALUE}}}"),
     "map_key": ("map<frozen<U>, int>", f"{{{VALUE}: 1}}"),
     "tuple": ("tuple<int, U>", f"(1, {VALUE})"),
-    "vector": ("vector<frozen<U>, 1>", f"[{VALUE}]"),
+    "vector": ("vector<U, 1>", f"[{VALUE}]"),
 }
 
 
@@ -53,6 +53,23 @@ def test_in_the_primary_key_and_under_an_index(saiplan, oracle):
     assert saiplan.scan(truth.folder) == as_cassandra(truth)
     assert len(saiplan.scan(truth.folder, where="v CONTAINS {a: 7}")) == 1
     assert saiplan.plan(truth.folder, where="v CONTAINS {a: 7}")["fallbacks"] == []
+
+
+def test_a_dropped_column_does_not_define_a_later_type(saiplan, oracle, tmp_path):
+    oracle.cql("CREATE TYPE ks.again (old int, older int)")
+    oracle.create_table("omits_again", "k int PRIMARY KEY, gone list<frozen<again>>, n int")
+    oracle.cql("INSERT INTO ks.omits_again (k, gone, n) VALUES (1, [{old: 1}], 1)")
+    oracle.flush("omits_again")
+    oracle.advance(10)
+    oracle.cql(["ALTER TABLE ks.omits_again DROP gone", "DROP TYPE ks.again"])
+    oracle.cql("CREATE TYPE ks.again (young text)")
+    oracle.cql("ALTER TABLE ks.omits_again ADD l list<frozen<again>>")
+    oracle.cql("INSERT INTO ks.omits_again (k, l) VALUES (2, [{young: 'a'}])")
+    truth = oracle.record("omits_again")
+    assert saiplan.scan(truth.folder) == as_cassandra(truth)
+    typed = "CREATE TABLE ks.omits_again (k int PRIMARY KEY, l list<frozen<again>>, n int); USE x"
+    (tmp_path / "typed.cql").write_text(typed)
+    assert saiplan.scan(truth.folder, "--schema", tmp_path / "typed.cql") == as_cassandra(truth)
 
 
 def test_all_splits_agree_where_replicas_store_other_versions(api, oracle, tmp_path):
