@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/checkpoint.h"
 
 // The baseline x86-64 has no instruction that counts bits. Clang fails to instantiate the templates
 // that a clone uses.
@@ -191,6 +192,7 @@ void IdSet::ForEachBatch(uint32_t begin, uint32_t end,
   if (words_.empty()) {
     const std::span<const uint32_t> ids = within(ids_);
     for (size_t done = 0; done < ids.size(); done += kMaxBatch) {
+      Checkpoint(std::min(kMaxBatch, ids.size() - done));
       visit(ids.subspan(done, std::min(kMaxBatch, ids.size() - done)));
     }
     return;
@@ -201,6 +203,7 @@ void IdSet::ForEachBatch(uint32_t begin, uint32_t end,
   for (size_t word = begin / 64; word < words_end; word += kBatchWords) {
     const size_t count = std::min(kBatchWords, words_end - word);
     const auto ids = within({batch.data(), list(&words_[word], count, word * 64, batch.data())});
+    Checkpoint(ids.size());
     if (!ids.empty()) visit(ids);
   }
 }

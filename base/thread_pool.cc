@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/checkpoint.h"
 
 namespace saiplan {
 namespace {
@@ -52,7 +53,7 @@ struct ThreadPool::Job {
     absl::Status result;
     std::exception_ptr exception;
     try {
-      result = produce(index);
+      result = Interruptibly(context, [&] { return produce(index); });
     } catch (...) {
       exception = std::current_exception();
       result = absl::AbortedError("");
@@ -66,6 +67,7 @@ struct ThreadPool::Job {
   }
 
   absl::FunctionRef<absl::Status(size_t)> produce;
+  const Context* const context = WatchedContext();
   std::mutex mutex;
   Signal progress;
   std::vector<bool> done;

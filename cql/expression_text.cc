@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "base/checkpoint.h"
 #include "cql/expression.h"
 #include "cql/format.h"
 #include "cql/lexer.h"
@@ -77,6 +78,7 @@ void AppendList(std::string_view brackets, const std::vector<Literal>& elements,
 }
 
 void Append(const Literal& literal, std::string& out) {
+  Checkpoint(StepsFor(literal.text.size()));
   switch (literal.form) {
     case Form::kNull:
       return absl::StrAppend(&out, "NULL");

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <map>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "cql/format.h"
 #include "cql/intervals.h"
@@ -33,6 +34,7 @@ absl::Status CheckLimits(const Expression& root) {
   size_t terms = 0;
   size_t bytes = 0;
   while (!nodes.empty() || !literals.empty()) {
+    Checkpoint();
     if (!literals.empty()) {
       const auto [literal, depth] = literals.back();
       literals.pop_back();
@@ -119,6 +121,7 @@ class LeafBinder {
 
   absl::StatusOr<std::vector<Interval>> ReadPoints() const {
     std::vector<Interval> points;
+    points.reserve(leaf_.literals.size());
     for (const Literal& literal : leaf_.literals) {
       if (IsNull(literal)) continue;
       ASSIGN_OR_RETURN(const Placement placement, PlaceValue(literal));
@@ -129,8 +132,8 @@ class LeafBinder {
 
   bool HasNull() const { return std::ranges::any_of(leaf_.literals, IsNull); }
 
-  Filter Finish(std::vector<Interval> intervals, bool complement) {
-    predicate_.intervals = Unite(*predicate_.value_type, std::move(intervals));
+  Filter Finish(const std::vector<Interval>& intervals, bool complement) {
+    predicate_.intervals = Unite(*predicate_.value_type, intervals);
     if (complement) predicate_.intervals = Complement(predicate_.intervals);
     if (predicate_.intervals.empty() && !predicate_.negated) return Constant(false);
     predicate_.Prepare();
@@ -150,8 +153,8 @@ class LeafBinder {
 
   absl::StatusOr<Filter> Points(bool complement) {
     if (leaf_.literals.empty()) return Constant(complement);
-    ASSIGN_OR_RETURN(std::vector<Interval> points, ReadPoints());
-    return complement && HasNull() ? Constant(false) : Finish(std::move(points), complement);
+    ASSIGN_OR_RETURN(const std::vector<Interval> points, ReadPoints());
+    return complement && HasNull() ? Constant(false) : Finish(points, complement);
   }
 
   absl::StatusOr<Filter> Range() {
@@ -207,8 +210,8 @@ class LeafBinder {
     predicate_.test = wants_key ? Test::kContainsKey : Test::kContains;
     predicate_.negated = negated_;
     predicate_.value_type = wants_key ? type.elements.front() : type.elements.back();
-    ASSIGN_OR_RETURN(std::vector<Interval> points, ReadPoints());
-    return Finish(std::move(points), false);
+    ASSIGN_OR_RETURN(const std::vector<Interval> points, ReadPoints());
+    return Finish(points, false);
   }
 
   const Expression& leaf_;
@@ -256,12 +259,13 @@ bool MayBeJoined(const Filter& filter) {
     Predicate& joined = leaves[0]->predicate;
     std::vector<Interval> intervals;
     for (Filter* leaf : leaves) {
+      Checkpoint();
       std::vector<Interval>& own = leaf->predicate.intervals;
       if (is_and) own = Complement(own);
       std::ranges::move(own, std::back_inserter(intervals));
       if (leaf != leaves[0]) leaf->op = neutral;
     }
-    joined.intervals = Unite(*joined.value_type, std::move(intervals));
+    joined.intervals = Unite(*joined.value_type, intervals);
     if (is_and) joined.intervals = Complement(joined.intervals);
     joined.Prepare();
     absl::StrAppend(&joined.text, is_and ? " AND " : " OR ", leaves.size() - 1, " more");
@@ -270,6 +274,7 @@ bool MayBeJoined(const Filter& filter) {
 }
 
 absl::StatusOr<Filter> BindNode(const Expression& node, bool negated, const Schema& schema) {
+  Checkpoint();
   if (node.op == Op::kTrue || node.op == Op::kFalse)
     return Constant((node.op == Op::kTrue) != negated);
   if (node.op == Op::kNot) {
@@ -281,6 +286,7 @@ absl::StatusOr<Filter> BindNode(const Expression& node, bool negated, const Sche
   Filter chain{is_and ? Filter::Op::kAnd : Filter::Op::kOr};
   bool is_decided = false;  // The rest is still bound, so that its errors show.
   size_t lasting = 0;       // Comparisons that no joining can remove.
+  chain.children.reserve(node.children.size());
   for (const Expression& operand : node.children) {
     ASSIGN_OR_RETURN(Filter child, BindNode(operand, negated, schema));
     if (child.op == Filter::Op::kTrue || child.op == Filter::Op::kFalse) {

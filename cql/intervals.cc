@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/checkpoint.h"
+
 namespace saiplan::cql {
 namespace {
 
@@ -15,6 +17,7 @@ Cut Low(const Interval& interval) { return {interval.low, false}; }
 Cut High(const Interval& interval) { return {interval.high, true}; }
 
 bool Precedes(const Type& type, Cut a, Cut b) {
+  Checkpoint();
   const auto end = [](Cut cut) { return cut.bound ? 0 : cut.is_high ? 1 : -1; };
   if (!a.bound || !b.bound) return end(a) < end(b);
   const int order = CompareSql(type, a.bound->value, b.bound->value);
@@ -24,15 +27,21 @@ bool Precedes(const Type& type, Cut a, Cut b) {
 
 }  // namespace
 
-std::vector<Interval> Unite(const Type& type, std::vector<Interval> intervals) {
-  std::erase_if(intervals, [&](const Interval& i) { return !Precedes(type, Low(i), High(i)); });
-  std::ranges::sort(intervals, [&](auto& a, auto& b) { return Precedes(type, Low(a), Low(b)); });
+// Copies, so that both lists lie in memory in their order. Millions of scattered values are slow
+// to search, and to free.
+std::vector<Interval> Unite(const Type& type, std::span<const Interval> intervals) {
+  std::vector<const Interval*> sorted;
+  for (const Interval& interval : intervals) {
+    if (Precedes(type, Low(interval), High(interval))) sorted.push_back(&interval);
+  }
+  std::ranges::sort(sorted, [&](auto* a, auto* b) { return Precedes(type, Low(*a), Low(*b)); });
   std::vector<Interval> united;
-  for (Interval& interval : intervals) {
-    if (united.empty() || Precedes(type, High(united.back()), Low(interval))) {
-      united.push_back(std::move(interval));
-    } else if (Precedes(type, High(united.back()), High(interval))) {
-      united.back().high = std::move(interval.high);
+  united.reserve(sorted.size());
+  for (const Interval* interval : sorted) {
+    if (united.empty() || Precedes(type, High(united.back()), Low(*interval))) {
+      united.push_back(*interval);
+    } else if (Precedes(type, High(united.back()), High(*interval))) {
+      united.back().high = interval->high;
     }
   }
   return united;
@@ -43,6 +52,7 @@ std::vector<Interval> Complement(std::span<const Interval> intervals) {
   std::vector<Interval> gaps;
   std::optional<Bound> low;
   for (const Interval& interval : intervals) {
+    Checkpoint();
     if (interval.low) gaps.push_back({low, flip(*interval.low)});
     if (!interval.high) return gaps;
     low = flip(*interval.high);
@@ -62,6 +72,7 @@ bool Contains(const Type& type, std::span<const Interval> intervals, std::string
 }
 
 Value PointOf(const Type& type, const Interval& interval) {
+  Checkpoint();
   const auto& [low, high] = interval;
   if (!low || !high || CompareSql(type, low->value, high->value) != 0) return std::nullopt;
   return low->value;

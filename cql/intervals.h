@@ -10,7 +10,7 @@
 namespace saiplan::cql {
 
 // Takes any intervals, in any order, also empty ones.
-std::vector<Interval> Unite(const Type& type, std::vector<Interval> intervals);
+std::vector<Interval> Unite(const Type& type, std::span<const Interval> intervals);
 std::vector<Interval> Complement(std::span<const Interval> intervals);
 bool Contains(const Type& type, std::span<const Interval> intervals, std::string_view value);
 

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/checkpoint.h"
 #include "cql/text.h"
 
 namespace saiplan::cql {
@@ -103,6 +104,7 @@ bool IsUuid(std::string_view text) {
 void Lexer::Scan(size_t position) {
   for (start_ = std::min(position, text_.size()); start_ < text_.size();) {
     const size_t blank = BlankSize(rest());
+    Checkpoint();
     if (blank == 0) {
       const auto [kind, size] = Classify(rest());
       kind_ = kind;

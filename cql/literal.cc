@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "cql/format.h"
 #include "cql/lexer.h"
@@ -256,6 +257,7 @@ absl::StatusOr<Placement> PlaceNested(const Literal& literal, const Type& type) 
   }
   if (type.kind == Kind::kSet || type.kind == Kind::kMap) {
     const auto order = [&](const Item& a, const Item& b) {
+      Checkpoint();
       return CompareStored(*type.elements[0], a.key, b.key);
     };
     if (type.kind == Kind::kMap) std::ranges::reverse(items);  // A key's last value wins.
@@ -327,6 +329,7 @@ absl::Status NotA(const Literal& literal, std::string_view type, std::string_vie
 }  // namespace
 
 absl::StatusOr<Placement> Place(const Literal& literal, const Type& type) {
+  Checkpoint(StepsFor(literal.text.size()));
   absl::StatusOr<Placement> placement = PlaceUnexplained(literal, type);
   if (placement.ok()) return placement;
   return NotA(literal, type.ToString(), placement.status().message());

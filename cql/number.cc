@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/bytes.h"
+#include "base/checkpoint.h"
 
 namespace saiplan::cql {
 namespace {
@@ -23,6 +24,7 @@ void Increment(std::string& bytes) {
 
 // The varint of digits, of -digits, or with `one_less` of -digits - 1.
 std::string ToVarint(const std::string& digits, bool negative, bool one_less) {
+  Checkpoint(digits.size());
   mpz_t number;
   mpz_init_set_str(number, digits.empty() ? "0" : digits.c_str(), 10);
   std::string bytes(1 + (mpz_sizeinbase(number, 2) + 7) / 8, '\0');
@@ -82,6 +84,7 @@ Decimal Decimal::OfVarint(std::string_view varint) {
     Invert(bytes);
     Increment(bytes);
   }
+  Checkpoint(bytes.size());
   mpz_t magnitude;
   mpz_init(magnitude);
   mpz_import(magnitude, bytes.size(), 1, 1, 1, 0, bytes.data());

@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "base/checkpoint.h"
+
 namespace saiplan::planner {
 namespace {
 
@@ -86,6 +88,7 @@ uint64_t TokenMatcher::Estimate(size_t leaf) const {
 }
 
 void TokenMatcher::AddLeaf(size_t leaf, IdSet::Builder& heads) const {
+  Checkpoint(StepsFor(shard_.size()));
   for (const cql::TokenRange& range : Overlapping(query_.leaves[leaf].tokens, shard_.range())) {
     for (uint32_t head = shard_.UpperBound(range.start);
          head < shard_.size() && shard_.TokenAt(head) <= range.end; head = shard_.NextHead(head)) {
@@ -115,6 +118,7 @@ IdSet TokenMatcher::MatchAny(std::span<const size_t> leaves) const {
 }
 
 bool TokenMatcher::Hits(size_t leaf, uint32_t head, bool whole_only) const {
+  Checkpoint();
   const Leaf& test = query_.leaves[leaf];
   if (test.method == Leaf::Method::kTokens) {
     const cql::Token token = shard_.TokenAt(head);

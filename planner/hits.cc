@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/checkpoint.h"
 #include "base/digest.h"
 #include "base/status.h"
 #include "planner/derived.h"
@@ -16,6 +17,9 @@ namespace {
 // Fewer decode faster than a thread wakes.
 constexpr uint64_t kLeastParallelPostings = 50'000;
 constexpr absl::Duration kLeastParallelTime = absl::Microseconds(250);
+// However dense they are, and however small the budget. Together they take 8 bytes a row.
+constexpr uint64_t kLeavesThatFit = 64;
+constexpr std::string_view kPastBudget = "the filter's lookups do not all fit in the memory budget";
 
 struct ProbeResult {
   uint64_t count = 0;
@@ -41,6 +45,7 @@ std::string ResultKey(const IndexView& view, const sai::Probe& probe, const sai:
   digest.Add("result").Add(view.key()).Add(audit != nullptr ? audit->Serialize() : "");
   digest.Add(probe.may_match_unindexed_empty ? 1 : 0);
   for (const sai::TermRange& range : probe.ranges) {
+    Checkpoint();
     digest.Add(range.low).Add(range.high ? 1 : 0).Add(range.high.value_or(""));
   }
   return digest.Hex();
@@ -54,6 +59,8 @@ std::string KindOf(const absl::Status& fault) {
       return "index_damaged";
     case absl::StatusCode::kOutOfRange:
       return "index_drifted";
+    case absl::StatusCode::kResourceExhausted:
+      return fault.message() == kPastBudget ? "memory" : "index_unreadable";
     case absl::StatusCode::kFailedPrecondition:
       return fault.message().find("TTL") != std::string_view::npos ? "reference_time"
                                                                    : "index_unreadable";
@@ -89,10 +96,46 @@ void HitTable::Prefetch(const Context& context) const {
   table_.workspace().Prefetch(context, files);
 }
 
+// Marks the heaviest leaves, until the decoded rows of the others fit in memory.
+absl::StatusOr<std::vector<bool>> HitTable::LeavesPastBudget(const Context& context,
+                                                             const PlanOptions& options) const {
+  const size_t leaves = query_.leaves.size();
+  std::vector<bool> is_past(leaves);
+  const auto bitmap_bytes = [&](size_t index) {
+    return table_.sstable(index).statistics().rows / 8;
+  };
+  uint64_t densest = 0;
+  for (const size_t sstable : sstables_) densest += bitmap_bytes(sstable);
+  const uint64_t budget = std::max(table_.workspace().memory().budget(), densest * kLeavesThatFit);
+  if (densest * leaves <= budget) return is_past;
+
+  std::vector<std::pair<uint64_t, size_t>> sizes(leaves);
+  RETURN_IF_ERROR(table_.loading_pool().ForEach(leaves, [&](size_t number) {
+    const Leaf& leaf = query_.leaves[number];
+    sizes[number].second = number;
+    for (const size_t sstable : sstables_) {
+      RETURN_IF_ERROR(context.Check());
+      Hits hits;
+      if (leaf.codec && leaf.MayMatch(table_.schema(), table_.sstable(sstable).statistics()) &&
+          Probe(context, leaf, sstable, options, hits).ok()) {
+        sizes[number].first += std::min(hits.count * sizeof(uint32_t), bitmap_bytes(sstable));
+      }
+    }
+    return absl::OkStatus();
+  }));
+  std::ranges::sort(sizes);
+  for (uint64_t total = 0; const auto& [bytes, number] : sizes) {
+    total += bytes;
+    is_past[number] = total > budget;
+  }
+  return is_past;
+}
+
 absl::Status HitTable::Find(const Context& context, std::vector<size_t> sstables,
                             const PlanOptions& options) {
   sstables_ = std::move(sstables);
   if (!table_.is_local() && !query_.leaves.empty()) Prefetch(context);
+  ASSIGN_OR_RETURN(const std::vector<bool> is_past_budget, LeavesPastBudget(context, options));
   const size_t leaves = query_.leaves.size();
   const auto find = [&](size_t task) -> absl::Status {
     RETURN_IF_ERROR(context.Check());
@@ -106,6 +149,8 @@ absl::Status HitTable::Find(const Context& context, std::vector<size_t> sstables
     }
     hits.is_all = leaf.method == Leaf::Method::kStatistics;
     if (hits.is_all) return absl::OkStatus();
+    if (is_past_budget[number])
+      return Settle(number, sstable, absl::ResourceExhaustedError(kPastBudget));
     return Settle(number, sstable, Probe(context, leaf, sstable, options, hits));
   };
   // Most lookups in open indexes are quicker than waking a thread; the first SSTable tells.
@@ -185,6 +230,7 @@ absl::Status HitTable::Decode(const Context& context, std::span<const size_t> le
   };
   return table_.workspace().pool().ForEachIf(
       postings >= kLeastParallelPostings, pending.size(), [&](size_t task) {
+        RETURN_IF_ERROR(context.Check());
         const auto [leaf, sstable] = pending[task];
         Hits& hits = Edit(leaf, sstable);
         const bool narrows =
@@ -200,6 +246,7 @@ void HitTable::Abandon(size_t sstable, const absl::Status& fault) {
 }
 
 uint64_t HitTable::Weight(size_t leaf) const {
+  Checkpoint(sstables_.size() + query_.leaves[leaf].tokens.size());
   uint64_t weight = 0;
   for (const cql::TokenRange& range : query_.leaves[leaf].tokens) {
     weight += range.start + 1 == range.end ? 1 : sai::kMaxRows;

@@ -65,6 +65,8 @@ class HitTable {
   absl::Status Probe(const Context& context, const Leaf& leaf, size_t sstable,
                      const PlanOptions& options, Hits& hits) const;
   absl::Status Settle(size_t leaf, size_t sstable, const absl::Status& outcome);
+  absl::StatusOr<std::vector<bool>> LeavesPastBudget(const Context& context,
+                                                     const PlanOptions& options) const;
   void Prefetch(const Context& context) const;
 
   const Table& table_;

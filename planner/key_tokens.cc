@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/checkpoint.h"
 #include "cql/value.h"
 
 namespace saiplan::planner {
@@ -54,6 +55,7 @@ std::optional<Spellings> ValuesOf(const cql::Filter& filter, int column) {
       return std::nullopt;
     }
     for (const cql::Interval& interval : predicate.intervals) {
+      Checkpoint();
       if (!interval.low || !interval.high ||
           cql::CompareSql(*predicate.value_type, interval.low->value, interval.high->value) != 0 ||
           !AppendSpellings(*predicate.value_type, interval.low->value, values)) {
@@ -68,8 +70,10 @@ std::optional<Spellings> ValuesOf(const cql::Filter& filter, int column) {
       std::optional<Spellings> own = ValuesOf(child, column);
       if (!own) continue;
       if (common) {
-        std::ranges::sort(*common);
-        std::erase_if(*own, [&](const auto& v) { return !std::ranges::binary_search(*common, v); });
+        const auto less = Checkpointed(std::less());
+        std::ranges::sort(*common, less);
+        std::erase_if(*own,
+                      [&](const auto& v) { return !std::ranges::binary_search(*common, v, less); });
       }
       common = std::move(own);
     }
@@ -104,10 +108,12 @@ std::optional<std::vector<cql::Token>> TokensOfKeys(const cql::Filter& filter,
     for (size_t column = 0, rest = key; column < columns.size(); rest /= columns[column++].size()) {
       parts[column] = columns[column][rest % columns[column].size()];
     }
-    const cql::Token token = cql::TokenOf(cql::JoinPartitionKey(parts));
+    const std::string joined = cql::JoinPartitionKey(parts);
+    Checkpoint(StepsFor(joined.size()));
+    const cql::Token token = cql::TokenOf(joined);
     if (token != cql::kMinToken) tokens.push_back(token);  // Only the empty key, which no row has.
   }
-  std::ranges::sort(tokens);
+  std::ranges::sort(tokens, Checkpointed(std::less()));
   tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
   return tokens;
 }

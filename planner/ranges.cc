@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/checkpoint.h"
 #include "base/range_list.h"
 
 namespace saiplan::planner {
@@ -158,10 +159,11 @@ class Resolver {
     std::iota(kept.begin(), kept.end(), 0);
     const auto limit = kept.begin() + static_cast<ptrdiff_t>(max_ranges - 1);
     std::nth_element(kept.begin(), limit, kept.end(), [&](size_t a, size_t b) {
+      Checkpoint();
       return std::pair(gaps[b], a) < std::pair(gaps[a], b);
     });
     kept.erase(limit, kept.end());
-    std::ranges::sort(kept);
+    std::ranges::sort(kept, Checkpointed(std::less()));
     kept.push_back(gaps.size());
     std::vector<cql::TokenRange> capped;
     size_t first = 0;
@@ -180,6 +182,7 @@ class Resolver {
       const Shard& shard = *part.shard;
       while (first != ranges.end() && first->end <= shard.range().start) ++first;
       for (auto range = first; range != ranges.end() && range->start < shard.range().end; ++range) {
+        Checkpoint(shard.members().size());
         const cql::TokenRange span = range->Intersect(shard.range());
         split_.partitions += shard.TotalsBefore(shard.UpperBound(span.end)).heads -
                              shard.TotalsBefore(shard.UpperBound(span.start)).heads;

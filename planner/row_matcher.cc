@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/checkpoint.h"
+
 namespace saiplan::planner {
 
 // NOLINTBEGIN(misc-no-recursion): the binder limits a filter's depth.
@@ -20,6 +22,7 @@ bool JoinsRows(const Node& node, const Query& query) {
 bool RowMatcher::Passes(const Node& node) const {
   if (node.op != Node::Op::kLeaf) {
     const bool is_and = node.op == Node::Op::kAnd;
+    Checkpoint(node.children.size());
     for (const Node& child : node.children) {
       if (Passes(child) != is_and) return !is_and;
     }
@@ -78,6 +81,7 @@ bool RowMatcher::Start(uint32_t head) {
 
 bool RowMatcher::AnyDrivingRow(RowVisitor visit) {
   for (const size_t leaf : drivers_) {
+    Checkpoint();
     for (const Piece& piece : rows_.pieces()) {
       const IdSet* rows = RowsOf(leaf, piece.member);
       if (rows == nullptr || rows->empty()) continue;
@@ -92,6 +96,7 @@ bool RowMatcher::AnyDrivingRow(RowVisitor visit) {
 
 // Finds each piece's version of a row. Their rows must be sorted.
 void RowMatcher::Align(const Piece& piece, uint32_t row) {
+  Checkpoint(rows_.pieces().size());
   clustering_ = rows_.clusterings(piece.member).At(row);
   versions_.clear();
   for (const Piece& other : rows_.pieces()) {
@@ -173,7 +178,7 @@ std::optional<std::vector<std::string>> RowMatcher::MatchingRows(uint32_t head,
     return is_damaged_;
   });
   if (is_damaged_) return std::nullopt;
-  std::ranges::sort(rows);
+  std::ranges::sort(rows, Checkpointed(std::less()));
   return rows;
 }
 

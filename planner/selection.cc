@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "planner/candidates.h"
 #include "planner/splits.h"
@@ -91,7 +92,7 @@ class Selector {
         rows->ForEach(0, rows->universe(), [&](uint32_t row) { add((*tokens)[row]); });
       }
     }
-    std::ranges::sort(cuts);
+    std::ranges::sort(cuts, Checkpointed(std::less()));
     cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
     return cuts;
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/match.h"
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "cql/comparable.h"
 #include "cql/intervals.h"
@@ -73,6 +74,7 @@ bool HoldsKind(const Type& type, std::initializer_list<Kind> kinds) {
 // Adds the entries that start with `before` and go on with a part in `interval`.
 void AddEntryParts(const Type& type, const Interval& interval, const std::string& before,
                    TermRanges& out) {
+  Checkpoint();
   if (type.kind == Kind::kFloat || type.kind == Kind::kDouble) {
     // A tree's terms are these same bytes, with the zeros and NaNs seen to.
     const std::string start = before + kBeforePart;
@@ -120,10 +122,13 @@ size_t MostBytes(const Type& type, std::span<const Interval> intervals) {
 
 TermRanges Unite(TermRanges ranges) {
   std::erase_if(ranges, [](const TermRange& r) { return r.high && *r.high <= r.low; });
-  if (!std::ranges::is_sorted(ranges, {}, &TermRange::low))
-    std::ranges::sort(ranges, {}, &TermRange::low);
+  if (!std::ranges::is_sorted(ranges, {}, &TermRange::low)) {
+    std::ranges::sort(ranges, Checkpointed(std::less()), &TermRange::low);
+  }
   TermRanges united;
+  united.reserve(ranges.size());
   for (TermRange& range : ranges) {
+    Checkpoint();
     if (!united.empty() && !united.back().high) break;
     if (united.empty() || united.back().high < range.low) {
       united.push_back(std::move(range));
@@ -137,6 +142,7 @@ TermRanges Unite(TermRanges ranges) {
 TermRanges Intersect(const TermRanges& a, const TermRanges& b) {
   TermRanges common;
   for (size_t i = 0, j = 0; i < a.size() && j < b.size();) {
+    Checkpoint();
     const bool a_ends_first = a[i].high && (!b[j].high || a[i].high < b[j].high);
     TermRange range{std::max(a[i].low, b[j].low), a_ends_first ? a[i].high : b[j].high};
     if (!range.high || range.low < *range.high) common.push_back(std::move(range));
@@ -256,7 +262,7 @@ absl::StatusOr<Probe> TermCodec::ProbeWholeCollections(std::span<const Interval>
     elements.push_back(is_known ? cql::PointAt(element) : Interval());
     may_be_void |= !is_known && !element_type.IsText();
   }
-  elements = cql::Unite(element_type, std::move(elements));
+  elements = cql::Unite(element_type, elements);
   if (is_entries()) {
     Probe probe = ProbeEntries(elements, {});
     if (may_be_void) probe.ranges = {TermRange()};
@@ -291,7 +297,7 @@ absl::StatusOr<Probe> TermCodec::ProbeAnalyzed(std::span<const Interval> interva
       return Decline("an analyzed index answers only equality and prefixes");
     }
   }
-  Probe probe = ProbeIntervals(*type_, false, cql::Unite(*type_, std::move(analyzed)));
+  Probe probe = ProbeIntervals(*type_, false, cql::Unite(*type_, analyzed));
   probe.may_match_oversized |= is_long;
   // In a Turkish locale an I becomes a letter that ascii cannot hold, and the value is skipped.
   probe.may_match_unindexed_empty |= may_be_skipped && type_->kind == Kind::kAscii &&

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/checkpoint.h"
 #include "cql/comparable.h"
 #include "cql/intervals.h"
 #include "cql/number.h"
@@ -66,6 +67,7 @@ class ProbeBuilder {
   Probe probe;
 
   void AddTerms(Interval terms) {
+    Checkpoint();
     auto& [low, high] = terms;
     if (inverted_) std::swap(low, high);
     TermRange range;

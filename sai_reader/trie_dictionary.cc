@@ -1,6 +1,7 @@
 // Text and other terms of any length: a trie whose payloads locate posting lists.
 #include <algorithm>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "sai_reader/dictionary.h"
 #include "sstable_index/trie_cursor.h"
@@ -45,6 +46,7 @@ class TrieDictionary final : public Dictionary {
     sstable::TrieCursor cursor(body_, root_);
     uint64_t steps = 0;
     for (const TermRange& range : ranges) {
+      Checkpoint();
       cursor.Seek(range.low);
       while (cursor.Next()) {
         if (++steps % kTermsPerCheck == 0) RETURN_IF_ERROR(context.Check());

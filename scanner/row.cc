@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/bytes.h"
+#include "base/checkpoint.h"
 
 namespace saiplan::scanner {
 namespace {
@@ -34,6 +35,7 @@ bool Row::Matches(const cql::Filter& filter) const {  // NOLINT(misc-no-recursio
   if (filter.op == kLeaf) {
     const cql::Operand& operand = filter.predicate.operand;
     return Read(operand, [&](bool is_live, std::string_view value) {
+      Checkpoint(StepsFor(value.size()));
       const bool is_null = !is_live || cql::IsVoid(*operand.type, value);
       return filter.predicate.Matches(is_null ? std::nullopt : cql::Value(value));
     });

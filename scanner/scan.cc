@@ -9,6 +9,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "cql/scalar.h"
 #include "scanner/column_builder.h"
@@ -71,7 +72,7 @@ class ArrowScan final : public Scan {
 
   absl::StatusOr<Batch> Next() override {
     RETURN_IF_ERROR(failure_);
-    absl::StatusOr<Batch> batch = Fill();
+    absl::StatusOr<Batch> batch = Interruptibly(&context_, [this] { return Fill(); });
     failure_ = batch.status();
     return batch;
   }
@@ -88,10 +89,7 @@ class ArrowScan final : public Scan {
         return Finish(count, {});
       }
       const Row& row = rows_.row();
-      if (options_.resume_after && IsAlreadyRead(*options_.resume_after)) {
-        RETURN_IF_ERROR(context_.Check());  // Long decimals are slow to compare.
-        continue;
-      }
+      if (options_.resume_after && IsAlreadyRead(*options_.resume_after)) continue;
       if (has_filter && !row.Matches(options_.filter)) continue;
       const cql::Operand* operand = options_.columns.data();
       for (ColumnBuilder& builder : builders_) {

@@ -1,10 +1,14 @@
 #include "scanner/values.h"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
+#include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "cql/format.h"
 #include "cql/parts.h"
@@ -62,31 +66,41 @@ class Tally {
   explicit Tally(const cql::Type& type) : type_(type) {}
 
   void Add(std::string_view value, uint64_t rows) {
+    Checkpoint(StepsFor(value.size()));
     if (cql::IsVoid(type_, value)) {
       has_nulls = true;
-    } else if (counts_.size() <= kMaxDistinctValues) {
-      counts_[value] += rows;
+    } else if (size_ <= kMaxDistinctValues) {
+      Counts& counts = parts_[absl::HashOf(value, kParts) % kParts];
+      const auto [count, is_new] = counts.try_emplace(value);
+      count->second += rows;
+      size_ += is_new ? 1 : 0;
     }
   }
 
   absl::Status Absorb(const Tally& other) {
-    for (const auto& [value, rows] : other.counts_) Add(value, rows);
+    for (const auto& [value, rows] : std::views::join(other.parts_)) Add(value, rows);
     has_nulls = has_nulls || other.has_nulls;
-    if (counts_.size() <= kMaxDistinctValues) return absl::OkStatus();
+    if (size_ <= kMaxDistinctValues) return absl::OkStatus();
     return absl::OutOfRangeError(
         absl::StrCat("the column has more than ", kMaxDistinctValues, " distinct values"));
   }
 
   std::vector<ValueCount> Sorted() const {
     std::vector<ValueCount> values;
-    values.reserve(counts_.size());
-    for (const auto& [value, rows] : counts_) values.push_back({value, rows});
+    values.reserve(size_);
+    for (const auto& [value, rows] : std::views::join(parts_)) {
+      Checkpoint();
+      values.push_back({value, rows});
+    }
     std::ranges::sort(values, [&](const ValueCount& a, const ValueCount& b) {
+      Checkpoint();
       const int order = cql::CompareSql(type_, a.value, b.value);
       return order != 0 ? order < 0 : a.value < b.value;
     });
     std::vector<ValueCount> distinct;
+    distinct.reserve(values.size());
     for (ValueCount& next : values) {
+      Checkpoint();
       if (!distinct.empty() && cql::CompareSql(type_, distinct.back().value, next.value) == 0) {
         distinct.back().rows += next.rows;
       } else {
@@ -99,8 +113,12 @@ class Tally {
   bool has_nulls = false;
 
  private:
+  using Counts = absl::flat_hash_map<std::string, uint64_t>;
+  static constexpr size_t kParts = 32;  // One map of millions could not stop while it grows.
+
   const cql::Type& type_;
-  absl::flat_hash_map<std::string, uint64_t> counts_;
+  std::array<Counts, kParts> parts_;
+  size_t size_ = 0;
 };
 
 // Counts a row once for each distinct value that its collection holds.

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "cql/filter.h"
 #include "cql/value.h"
@@ -36,6 +37,7 @@ absl::StatusOr<cql::Literal> ToNested(cql::Literal::Form form, const v1::Literal
 }
 
 absl::StatusOr<cql::Literal> ToLiteral(const v1::Literal& literal) {
+  Checkpoint();
   using enum cql::Literal::Form;
   switch (literal.value_case()) {
     case v1::Literal::VALUE_NOT_SET:
@@ -105,6 +107,7 @@ absl::StatusOr<cql::Expression> FromTree(const v1::Expression& tree) {
                 v1::Expression::OP_CONTAINS_KEY - 1);
   static_assert(static_cast<int>(cql::Selector::Function::kTtl) == v1::Selector::FUNCTION_TTL);
   RETURN_IF_ERROR(CheckShape(tree));
+  Checkpoint();
   cql::Expression expression{.op = static_cast<cql::Expression::Op>(tree.op() - 1)};
   for (const v1::Expression& child : tree.children()) {
     ASSIGN_OR_RETURN(expression.children.emplace_back(), FromTree(child));

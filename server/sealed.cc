@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/status.h"
 #include "server/limits.h"
+#include "server/parsing.h"
 
 namespace saiplan::server {
 namespace {
@@ -61,7 +62,8 @@ absl::Status Unseal(Sealed kind, std::string_view bytes, google::protobuf::Messa
     }
     body = unpacked;
   }
-  return message.ParseFromString(body) ? absl::OkStatus() : refuse("is damaged");
+  const absl::Status parsed = ParseBinary(body, message);
+  return absl::IsInvalidArgument(parsed) ? refuse("is damaged") : parsed;
 }
 
 }  // namespace saiplan::server

@@ -16,7 +16,7 @@ absl::StatusOr<v1::PlanTotals> LocalClient::Plan(const v1::PlanRequest& request,
                                                  Visitor<v1::PlanHeader> on_header,
                                                  Visitor<v1::Split> on_split) {
   v1::PlanTotals totals;
-  RETURN_IF_ERROR(service_.Plan(*NewCall(), request, [&](v1::PlanResponse& response) {
+  const auto sink = [&](v1::PlanResponse& response) {
     if (response.has_header()) return on_header(*response.mutable_header());
     if (response.split().continued()) {
       return absl::OutOfRangeError("a split has over 2 GiB of ranges: ask for more splits");
@@ -24,7 +24,8 @@ absl::StatusOr<v1::PlanTotals> LocalClient::Plan(const v1::PlanRequest& request,
     if (response.has_split()) return on_split(*response.mutable_split());
     totals = std::move(*response.mutable_totals());
     return absl::OkStatus();
-  }));
+  };
+  RETURN_IF_ERROR(Run([&](server::Call& call) { return service_.Plan(call, request, sink); }));
   return totals;
 }
 

@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <memory>
+#include <type_traits>
 
+#include "base/checkpoint.h"
 #include "saiplan/client.h"
 #include "server/service.h"
 
@@ -17,26 +19,33 @@ class LocalClient final : public Client {
   server::Service& service() { return service_; }
   std::unique_ptr<server::Call> NewCall();
 
+  // Does `work` for a new call, until the timeout or Cancel().
+  template <typename Work>
+  std::invoke_result_t<Work, server::Call&> Run(Work work) {
+    const std::unique_ptr<server::Call> call = NewCall();
+    return Interruptibly(&call->context, [&] { return work(*call); });
+  }
+
   absl::StatusOr<v1::PlanTotals> Plan(const v1::PlanRequest& request,
                                       Visitor<v1::PlanHeader> on_header,
                                       Visitor<v1::Split> on_split) override;
   absl::StatusOr<v1::ExplainResponse> Explain(const v1::PlanRequest& request) override {
-    return service_.Explain(*NewCall(), request);
+    return Run([&](server::Call& call) { return service_.Explain(call, request); });
   }
   absl::Status PlanKeys(const v1::PlanKeysRequest& request,
                         Visitor<v1::PlanKeysResponse> visit) override {
-    return service_.PlanKeys(*NewCall(), request, visit);
+    return Run([&](server::Call& call) { return service_.PlanKeys(call, request, visit); });
   }
   absl::Status ListValues(const v1::ListValuesRequest& request,
                           Visitor<v1::ListValuesResponse> visit) override {
-    return service_.ListValues(*NewCall(), request, visit);
+    return Run([&](server::Call& call) { return service_.ListValues(call, request, visit); });
   }
   absl::StatusOr<v1::DescribeTableResponse> DescribeTable(
       const v1::DescribeTableRequest& request) override {
-    return service_.DescribeTable(*NewCall(), request);
+    return Run([&](server::Call& call) { return service_.DescribeTable(call, request); });
   }
   absl::StatusOr<v1::PinResponse> Pin(const v1::PinRequest& request) override {
-    return service_.Pin(*NewCall(), request);
+    return Run([&](server::Call& call) { return service_.Pin(call, request); });
   }
   absl::Status Release(const v1::ReleaseRequest& request) override;
   absl::StatusOr<std::unique_ptr<RowSplits>> Scan(const v1::PlanRequest& request) override;

@@ -3,6 +3,7 @@
 #include <grpcpp/support/proto_buffer_reader.h>
 
 #include "server/limits.h"
+#include "server/parsing.h"
 
 namespace saiplan::server {
 namespace {
@@ -39,10 +40,10 @@ bool Exchange::IsCancelled() {
   return cancelled_;
 }
 
-bool Exchange::ParseInto(google::protobuf::MessageLite& request) const {
+absl::Status Exchange::ParseInto(google::protobuf::MessageLite& request) const {
   grpc::ByteBuffer bytes(request_);
   grpc::ProtoBufferReader input(&bytes);
-  return request.ParseFromZeroCopyStream(&input);
+  return ParseBinary(input, request);
 }
 
 absl::Status Exchange::Send(const google::protobuf::MessageLite& message, When when) {

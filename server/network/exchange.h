@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "absl/status/status.h"
+#include "base/status.h"
 #include "google/protobuf/message_lite.h"
 #include "server/network/admission.h"
 #include "server/service.h"
@@ -33,17 +34,15 @@ class Exchange {
   template <typename Request>
   absl::StatusOr<Request> Parse() {
     Request request;
-    if (ParseInto(request)) return request;
-    return absl::InvalidArgumentError(
-        "the request does not parse: it is malformed, holds text that is not UTF-8, or nests "
-        "messages more than 100 deep");
+    RETURN_IF_ERROR(ParseInto(request));
+    return request;
   }
 
   absl::Status Send(const google::protobuf::MessageLite& message, When when);
   absl::Status Send(const grpc::ByteBuffer& bytes, When when);
 
  private:
-  bool ParseInto(google::protobuf::MessageLite& request) const;
+  absl::Status ParseInto(google::protobuf::MessageLite& request) const;
   bool IsCancelled();
 
   grpc::ServerContext& context_;

@@ -9,12 +9,12 @@
 #include "absl/strings/ascii.h"
 #include "base/status.h"
 #include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/json/json.h"
 #include "proto/arrow_status.h"
 #include "proto/methods.h"
 #include "saiplan/wire/v1/flight.pb.h"
 #include "server/limits.h"
 #include "server/network/exchange.h"
+#include "server/parsing.h"
 #include "server/requests.h"
 #include "server/text.h"
 
@@ -26,10 +26,8 @@ using When = Exchange::When;
 template <typename Message>
 absl::StatusOr<Message> FromJson(std::string_view json) {
   Message message;
-  const absl::Status status = google::protobuf::json::JsonStringToMessage(json, &message);
-  if (status.ok()) return message;
-  return absl::InvalidArgumentError(
-      absl::StrCat("expected a ", message.GetTypeName(), " in JSON: ", status.message()));
+  RETURN_IF_ERROR(ParseJson(json, message));
+  return message;
 }
 
 absl::StatusOr<Query> PrepareCommand(Service& service, Call& call,

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "absl/strings/ascii.h"
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "proto/methods.h"
 #include "server/text.h"
@@ -120,7 +121,7 @@ absl::Status Router::Run(std::string_view method, Handler handler, grpc::ServerC
   if (status.ok()) {
     call.grant = &(*caller)->grant;
     try {
-      status = handler(parts_.service, exchange);
+      status = Interruptibly(&call.context, [&] { return handler(parts_.service, exchange); });
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("the server ran out of memory");
     }

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import peers, report, width
+from bench import peers, report, stopping, width
 from bench.ours import Ours
 from bench.tables import (
     ROOT,
@@ -27,7 +27,7 @@ _PARQUET_SHAPES = ("small_narrow", "small_wide")
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=SHAPES, default=list(USUAL))
-    parser.add_argument("--measures", nargs="*", choices=MEASURES, default=MEASURES)
+    parser.add_argument("--measures", nargs="*", choices=[*MEASURES, "stopping"], default=MEASURES)
     parser.add_argument("--seed", type=int, default=1, help="of the tables and filters")
     parser.add_argument("--output", type=Path, default=Path("build/bench"))
     parser.add_argument(
@@ -120,6 +120,9 @@ def main() -> int:
             if "width" in arguments.measures and table is tables[0]:
                 results[table.name]["features"] = width.time_features(table, Path(scratch))
                 report.print_features(table.name, results[table.name]["features"])
+            if "stopping" in arguments.measures:
+                results[table.name]["stopping"] = stopping.time_stopping(table, Path(scratch))
+                report.print_stopping(table.name, results[table.name]["stopping"])
         if table.shape_name in arguments.tables[1:] and table.shape_name not in USUAL:
             first = tables[0].name
             report.print_growth(table.name, results[table.name], first, results[first])

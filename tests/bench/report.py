@@ -57,6 +57,12 @@ def print_features(name: str, timings: dict[str, Timing]) -> None:
         print(f"{seconds(timing) * 1e3:12.1f} ms  {feature}")
 
 
+def print_stopping(name: str, timings: dict[str, Timing]) -> None:
+    print(f"\n{name}: work past a deadline\n{'median ms':>12}{'most ms':>12}")
+    for request, timing in timings.items():
+        print(f"{seconds(timing) * 1e3:12.1f}{max(timing['runs']) * 1e3:12.1f}  {request}")
+
+
 def print_growth(name: str, results: Results, usual_name: str, usual: Results) -> None:
     print(f"\n{name}: time as a multiple of {usual_name}'s")
     for series in ("served_plan", "first_plan", "full_scan"):

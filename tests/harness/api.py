@@ -30,6 +30,11 @@ def _messages() -> dict[str, Any]:
     return dict(message_factory.GetMessages(files))
 
 
+def serialize(method: str, **fields: Any) -> bytes:
+    """The request of a method of Planner."""
+    return bytes(_messages()[f"saiplan.v1.{method}Request"](**fields).SerializeToString())
+
+
 def last_key(metadata: pa.Buffer) -> dict[str, Any]:
     """Of a batch that DoGet sent, as JSON for a ticket's `resume_after`."""
     info = _messages()["saiplan.v1.BatchInfo"].FromString(metadata.to_pybytes())
@@ -51,10 +56,10 @@ class Plan:
 class Api:
     """Keyword arguments are the fields of the request."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, *options: tuple[str, int]) -> None:
         # Otherwise each call starts a thread, which costs more than a small plan does.
         self._channel = grpc.insecure_channel(
-            address, [*_NO_PROXY, ("SingleThreadedUnaryStream", 1)]
+            address, [*_NO_PROXY, ("SingleThreadedUnaryStream", 1), *options]
         )
         self._flight = flight.connect(f"grpc://{address}", generic_options=_NO_PROXY)
 
@@ -63,11 +68,19 @@ class Api:
         self._flight.close()
 
     def stream(self, method: str, **fields: Any) -> list[Any]:
-        request = _messages()[f"saiplan.v1.{method}Request"](**fields)
         response = _messages()[f"saiplan.v1.{method}Response"]
         call = self._channel.unary_stream(f"/saiplan.v1.Planner/{method}")
-        replies = call(request.SerializeToString(), timeout=_DEADLINE_SECONDS)
+        replies = call(serialize(method, **fields), timeout=_DEADLINE_SECONDS)
         return [response.FromString(reply) for reply in replies]
+
+    def drain(self, path: str, request: bytes, seconds: float) -> None:
+        """Calls any method, and drops its answers until they end or the deadline passes."""
+        try:
+            for _ in self._channel.unary_stream(path)(request, timeout=seconds):
+                pass
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise
 
     def plan(self, source: Path, filter: str = "", **fields: Any) -> Plan:
         fields.setdefault("sources", [str(source)])

@@ -1,5 +1,6 @@
 // LocalClient::Scan. One plan serves all splits, so none is planned again from its handle.
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "client/cli/local_client.h"
 
@@ -35,7 +36,8 @@ class LocalSplits final : public RowSplits {
 
   absl::StatusOr<std::unique_ptr<RowReader>> Open(size_t index) const override {
     const Context& context = parts_.call->context;
-    ASSIGN_OR_RETURN(planner::Split split, parts_.plan.Resolve(context, index));
+    ASSIGN_OR_RETURN(planner::Split split,
+                     Interruptibly(&context, [&] { return parts_.plan.Resolve(context, index); }));
     ASSIGN_OR_RETURN(auto scan,
                      scanner::Scan::Open(context, parts_.table, std::move(split), parts_.options));
     return std::make_unique<LocalReader>(std::move(scan));
@@ -49,12 +51,14 @@ class LocalSplits final : public RowSplits {
 
 absl::StatusOr<std::unique_ptr<RowSplits>> LocalClient::Scan(const v1::PlanRequest& request) {
   std::unique_ptr<server::Call> call = NewCall();
-  ASSIGN_OR_RETURN(const server::Query query, service_.Prepare(*call, request));
-  ASSIGN_OR_RETURN(scanner::ScanOptions options, server::ScanOptionsOf(query));
-  ASSIGN_OR_RETURN(auto schema, scanner::ArrowSchema(query.table->schema(), options));
-  ASSIGN_OR_RETURN(planner::Plan plan, server::MakePlan(*call, query));
-  return std::make_unique<LocalSplits>(LocalSplits::Parts{
-      std::move(call), query.table, std::move(plan), std::move(options), std::move(schema)});
+  return Interruptibly(&call->context, [&]() -> absl::StatusOr<std::unique_ptr<RowSplits>> {
+    ASSIGN_OR_RETURN(const server::Query query, service_.Prepare(*call, request));
+    ASSIGN_OR_RETURN(scanner::ScanOptions options, server::ScanOptionsOf(query));
+    ASSIGN_OR_RETURN(auto schema, scanner::ArrowSchema(query.table->schema(), options));
+    ASSIGN_OR_RETURN(planner::Plan plan, server::MakePlan(*call, query));
+    return std::make_unique<LocalSplits>(LocalSplits::Parts{
+        std::move(call), query.table, std::move(plan), std::move(options), std::move(schema)});
+  });
 }
 
 }  // namespace saiplan::cli
