@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -39,6 +40,18 @@ inline void Checkpoint(size_t steps = 1) {
 
 // The steps of one pass over some bytes.
 inline constexpr size_t StepsFor(size_t bytes) { return 1 + bytes / 64; }
+
+inline constexpr size_t kPieceBytes = 4 << 20;
+
+// Passes over many bytes in pieces, with a checkpoint between them.
+template <typename Visit>
+void ForEachPiece(std::string_view bytes, Visit visit) {
+  for (; bytes.size() > kPieceBytes; bytes.remove_prefix(kPieceBytes)) {
+    visit(bytes.substr(0, kPieceBytes));
+    Checkpoint(StepsFor(kPieceBytes));
+  }
+  visit(bytes);
+}
 
 // A comparison for a long sort.
 template <typename Less>

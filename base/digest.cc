@@ -2,8 +2,11 @@
 
 #include <xxhash.h>
 
+#include <memory>
+
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
+#include "base/checkpoint.h"
 
 namespace saiplan {
 
@@ -25,7 +28,14 @@ std::string Digest::Hex() const {
 }
 
 uint64_t Checksum(std::string_view bytes, uint64_t seed) {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+  if (bytes.size() <= kPieceBytes) return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
+                                                                       XXH3_freeState);
+  XXH3_64bits_reset_withSeed(state.get(), seed);
+  ForEachPiece(bytes, [&](std::string_view piece) {
+    XXH3_64bits_update(state.get(), piece.data(), piece.size());
+  });
+  return XXH3_64bits_digest(state.get());
 }
 
 }  // namespace saiplan

@@ -146,6 +146,10 @@ IdSet IdSet::Builder::Build() && {
   return set;
 }
 
+uint64_t IdSet::BytesFor(uint64_t count, uint64_t universe) {
+  return count * kBitsPerListedId < universe ? count * sizeof(uint32_t) : universe / 8;
+}
+
 IdSet IdSet::OfSorted(uint32_t universe, std::vector<uint32_t> ids) {
   IdSet set;
   set.universe_ = universe;

@@ -47,6 +47,9 @@ class IdSet {
   IdSet() = default;
   static IdSet OfSorted(uint32_t universe, std::vector<uint32_t> ids);  // With no repeats.
 
+  // The most memory that a Builder gives a set of `count` ids.
+  static uint64_t BytesFor(uint64_t count, uint64_t universe);
+
   uint32_t universe() const { return universe_; }
   uint64_t size() const { return size_; }
   bool empty() const { return size_ == 0; }

@@ -30,7 +30,8 @@ class ThreadPool {
   size_t width() const { return width_; }
 
   // Runs task(0) to task(count - 1). After a failure no more start, and the first is returned.
-  // What a task throws, as when memory runs out, is thrown to the caller.
+  // What a task throws, as when memory runs out, is thrown to the caller. A task that a
+  // checkpoint stops has failed, or if it ran alone, unwinds through the caller.
   absl::Status ForEach(size_t count, absl::FunctionRef<absl::Status(size_t)> task);
 
   // The same, but on the calling thread alone unless `parallel`: waking a worker costs more than

@@ -45,7 +45,7 @@ bool MatchesLike(std::string_view pattern, std::string_view text) {
       }
     }
     if (retry_p == 0) return false;
-    if (p - retry_p > 16) Checkpoint(StepsFor(p - retry_p));
+    if (p > retry_p) Checkpoint(StepsFor(p - retry_p));
     p = retry_p;
     t = retry_t = step(retry_t);
   }

@@ -1,6 +1,7 @@
 #include "planner/hits.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -19,7 +20,8 @@ constexpr uint64_t kLeastParallelPostings = 50'000;
 constexpr absl::Duration kLeastParallelTime = absl::Microseconds(250);
 // However dense they are, and however small the budget. Together they take 8 bytes a row.
 constexpr uint64_t kLeavesThatFit = 64;
-constexpr std::string_view kPastBudget = "the filter's lookups do not all fit in the memory budget";
+// With more, the matches that wait to be decoded may take no more room than their rows would.
+constexpr size_t kLeavesThatWait = 8;
 
 struct ProbeResult {
   uint64_t count = 0;
@@ -59,8 +61,6 @@ std::string KindOf(const absl::Status& fault) {
       return "index_damaged";
     case absl::StatusCode::kOutOfRange:
       return "index_drifted";
-    case absl::StatusCode::kResourceExhausted:
-      return fault.message() == kPastBudget ? "memory" : "index_unreadable";
     case absl::StatusCode::kFailedPrecondition:
       return fault.message().find("TTL") != std::string_view::npos ? "reference_time"
                                                                    : "index_unreadable";
@@ -81,13 +81,16 @@ bool IsOpen(const Context& context, const Table& table, const Query& query, size
 }  // namespace
 
 void HitTable::Prefetch(const Context& context) const {
+  std::map<const cql::Index*, size_t> tree_widths;
+  for (const Leaf& leaf : query_.leaves) {
+    if (leaf.codec) tree_widths[leaf.index] = leaf.codec->tree_width();
+  }
   sai::FileGroup files;
   for (const size_t index : sstables_) {
     const SSTable& sstable = table_.sstable(index);
     for (const storage::File* file : DirectoryFiles(sstable)) files.push_back(file);
-    for (const Leaf& leaf : query_.leaves) {
-      if (!leaf.codec) continue;
-      const auto own = sstable.IndexFiles(*leaf.index, leaf.codec->tree_width());
+    for (const auto& [used, tree_width] : tree_widths) {
+      const auto own = sstable.IndexFiles(*used, tree_width);
       if (own.ok()) files.insert(files.end(), own->begin(), own->end());
     }
   }
@@ -101,11 +104,9 @@ absl::StatusOr<std::vector<bool>> HitTable::LeavesPastBudget(const Context& cont
                                                              const PlanOptions& options) const {
   const size_t leaves = query_.leaves.size();
   std::vector<bool> is_past(leaves);
-  const auto bitmap_bytes = [&](size_t index) {
-    return table_.sstable(index).statistics().rows / 8;
-  };
+  const auto rows = [&](size_t index) { return table_.sstable(index).statistics().rows; };
   uint64_t densest = 0;
-  for (const size_t sstable : sstables_) densest += bitmap_bytes(sstable);
+  for (const size_t sstable : sstables_) densest += IdSet::BytesFor(rows(sstable), rows(sstable));
   const uint64_t budget = std::max(table_.workspace().memory().budget(), densest * kLeavesThatFit);
   if (densest * leaves <= budget) return is_past;
 
@@ -118,7 +119,7 @@ absl::StatusOr<std::vector<bool>> HitTable::LeavesPastBudget(const Context& cont
       Hits hits;
       if (leaf.codec && leaf.MayMatch(table_.schema(), table_.sstable(sstable).statistics()) &&
           Probe(context, leaf, sstable, options, hits).ok()) {
-        sizes[number].first += std::min(hits.count * sizeof(uint32_t), bitmap_bytes(sstable));
+        sizes[number].first += IdSet::BytesFor(hits.count, rows(sstable));
       }
     }
     return absl::OkStatus();
@@ -135,7 +136,7 @@ absl::Status HitTable::Find(const Context& context, std::vector<size_t> sstables
                             const PlanOptions& options) {
   sstables_ = std::move(sstables);
   if (!table_.is_local() && !query_.leaves.empty()) Prefetch(context);
-  ASSIGN_OR_RETURN(const std::vector<bool> is_past_budget, LeavesPastBudget(context, options));
+  ASSIGN_OR_RETURN(is_past_budget_, LeavesPastBudget(context, options));
   const size_t leaves = query_.leaves.size();
   const auto find = [&](size_t task) -> absl::Status {
     RETURN_IF_ERROR(context.Check());
@@ -147,11 +148,14 @@ absl::Status HitTable::Find(const Context& context, std::vector<size_t> sstables
         !leaf.MayMatch(table_.schema(), table_.sstable(sstable).statistics())) {
       return absl::OkStatus();
     }
-    hits.is_all = leaf.method == Leaf::Method::kStatistics;
+    hits.is_all = leaf.method == Leaf::Method::kStatistics || is_past_budget_[number];
     if (hits.is_all) return absl::OkStatus();
-    if (is_past_budget[number])
-      return Settle(number, sstable, absl::ResourceExhaustedError(kPastBudget));
-    return Settle(number, sstable, Probe(context, leaf, sstable, options, hits));
+    RETURN_IF_ERROR(Settle(number, sstable, Probe(context, leaf, sstable, options, hits)));
+    if (leaves <= kLeavesThatWait || hits.index == nullptr ||
+        hits.matches.memory() <= hits.index->row_count() / 8) {
+      return absl::OkStatus();
+    }
+    return Settle(number, sstable, DecodeHits(context, hits, nullptr));
   };
   // Most lookups in open indexes are quicker than waking a thread; the first SSTable tells.
   const size_t tasks = leaves * sstables_.size();
@@ -197,11 +201,30 @@ absl::Status HitTable::Settle(size_t leaf, size_t sstable, const absl::Status& o
   return absl::OkStatus();
 }
 
+absl::Status HitTable::DecodeHits(const Context& context, Hits& hits, const IdSet* only) const {
+  const auto make = [&]() -> absl::StatusOr<ProbeResult> {
+    ASSIGN_OR_RETURN(IdSet rows, hits.index->Decode(context, hits.matches, only));
+    return ProbeResult{hits.count, std::move(rows)};
+  };
+  if (only != nullptr || hits.result_key.empty()) {
+    ASSIGN_OR_RETURN(ProbeResult result, make());
+    hits.rows = std::make_shared<const IdSet>(std::move(result.rows));
+  } else {
+    ASSIGN_OR_RETURN(const auto kept,
+                     Derive<ProbeResult>(context, table_.workspace(), hits.result_key, make));
+    hits.rows = {kept, &kept->rows};
+  }
+  hits.matches = {};
+  hits.index = nullptr;
+  return absl::OkStatus();
+}
+
 absl::Status HitTable::Decode(const Context& context, std::span<const size_t> leaves,
                               std::span<const IdSet> wanted) {
   std::vector<std::pair<size_t, size_t>> pending;
   uint64_t postings = 0;
   for (const size_t leaf : leaves) {
+    Checkpoint(sstables_.size());
     for (const size_t sstable : sstables_) {
       if (At(leaf, sstable).index == nullptr) continue;
       pending.emplace_back(leaf, sstable);
@@ -209,25 +232,8 @@ absl::Status HitTable::Decode(const Context& context, std::span<const size_t> le
     }
   }
   // The longest first, so that the threads end together.
-  std::ranges::sort(pending, std::greater(),
+  std::ranges::sort(pending, Checkpointed(std::greater()),
                     [&](auto at) { return At(at.first, at.second).count; });
-  const auto decode = [&](Hits& hits, const IdSet* only) -> absl::Status {
-    const auto make = [&]() -> absl::StatusOr<ProbeResult> {
-      ASSIGN_OR_RETURN(IdSet rows, hits.index->Decode(context, hits.matches, only));
-      return ProbeResult{hits.count, std::move(rows)};
-    };
-    if (only != nullptr || hits.result_key.empty()) {
-      ASSIGN_OR_RETURN(ProbeResult result, make());
-      hits.rows = std::make_shared<const IdSet>(std::move(result.rows));
-    } else {
-      ASSIGN_OR_RETURN(const auto kept,
-                       Derive<ProbeResult>(context, table_.workspace(), hits.result_key, make));
-      hits.rows = {kept, &kept->rows};
-    }
-    hits.matches = {};
-    hits.index = nullptr;
-    return absl::OkStatus();
-  };
   return table_.workspace().pool().ForEachIf(
       postings >= kLeastParallelPostings, pending.size(), [&](size_t task) {
         RETURN_IF_ERROR(context.Check());
@@ -235,7 +241,8 @@ absl::Status HitTable::Decode(const Context& context, std::span<const size_t> le
         Hits& hits = Edit(leaf, sstable);
         const bool narrows =
             !wanted.empty() && wanted[sstable].universe() == hits.index->row_count();
-        return Settle(leaf, sstable, decode(hits, narrows ? &wanted[sstable] : nullptr));
+        return Settle(leaf, sstable,
+                      DecodeHits(context, hits, narrows ? &wanted[sstable] : nullptr));
       });
 }
 
@@ -274,7 +281,12 @@ void HitTable::Report(PlanReport& report) const {
     LeafReport& line = report.leaves.emplace_back();
     line = {leaf.text, kMethods.at(static_cast<size_t>(leaf.method)),
             leaf.index != nullptr ? leaf.index->name : "", leaf.tokens.size()};
+    if (is_past_budget_[number]) {
+      report.fallbacks.push_back({leaf.text, std::nullopt, "memory",
+                                  "the filter's lookups do not all fit in the memory budget"});
+    }
     for (const size_t sstable : sstables_) {
+      Checkpoint();
       const Hits& hits = At(number, sstable);
       line.hits += hits.is_all ? table_.sstable(sstable).statistics().rows : hits.count;
       if (hits.fault.ok()) continue;

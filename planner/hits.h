@@ -64,6 +64,7 @@ class HitTable {
   Hits& Edit(size_t leaf, size_t sstable) { return hits_[leaf * table_.sstable_count() + sstable]; }
   absl::Status Probe(const Context& context, const Leaf& leaf, size_t sstable,
                      const PlanOptions& options, Hits& hits) const;
+  absl::Status DecodeHits(const Context& context, Hits& hits, const IdSet* only) const;
   absl::Status Settle(size_t leaf, size_t sstable, const absl::Status& outcome);
   absl::StatusOr<std::vector<bool>> LeavesPastBudget(const Context& context,
                                                      const PlanOptions& options) const;
@@ -73,6 +74,7 @@ class HitTable {
   const Query& query_;
   std::vector<size_t> sstables_;
   std::vector<Hits> hits_;
+  std::vector<bool> is_past_budget_;  // By leaf. Such a leaf is not looked up, and prunes nothing.
 };
 
 }  // namespace saiplan::planner

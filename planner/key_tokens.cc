@@ -81,9 +81,10 @@ std::optional<Spellings> ValuesOf(const cql::Filter& filter, int column) {
   }
   if (filter.op != cql::Filter::Op::kOr) return std::nullopt;
   for (const cql::Filter& child : filter.children) {
-    const std::optional<Spellings> own = ValuesOf(child, column);
+    std::optional<Spellings> own = ValuesOf(child, column);
     if (!own) return std::nullopt;
-    values.insert(values.end(), own->begin(), own->end());
+    Checkpoint(own->size());
+    std::ranges::move(*own, std::back_inserter(values));
   }
   return values;
 }

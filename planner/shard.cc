@@ -6,6 +6,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "base/checkpoint.h"
 #include "planner/spread.h"
 
 namespace saiplan::planner {
@@ -161,6 +162,7 @@ void Shard::Fill() {
   Totals totals;
   uint32_t slot = 0;
   Interleave(members_, range_, size(), [&](std::span<const Placed> sorted) {
+    Checkpoint(sorted.size());
     cql::Token last = cql::kMinToken;
     uint32_t head = 0;
     for (const auto [token, entry, member] : sorted) {

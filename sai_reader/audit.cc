@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/checkpoint.h"
 #include "base/digest.h"
 #include "base/status.h"
 #include "sstable_data/column_walker.h"
@@ -33,7 +34,7 @@ class TermsByRow {
         }
       }
     }));
-    std::ranges::sort(others_);
+    std::ranges::sort(others_, Checkpointed(std::less()));
     return absl::OkStatus();
   }
 

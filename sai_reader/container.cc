@@ -2,6 +2,7 @@
 
 #include <crc32c/crc32c.h>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 
 namespace saiplan::sai {
@@ -23,7 +24,10 @@ absl::StatusOr<std::string_view> OpenSegment(const Component& file, uint64_t off
       footer.Big<uint32_t>() != ~kHeaderMagic || footer.Big<uint32_t>() != 0) {
     return Damaged(file.name, " lacks the header or footer of its segment at offset ", offset);
   }
-  const uint32_t actual = crc32c::Crc32c(segment.data(), length - 8);
+  uint32_t actual = 0;
+  ForEachPiece(segment.substr(0, length - 8), [&](std::string_view piece) {
+    actual = crc32c::Extend(actual, reinterpret_cast<const uint8_t*>(piece.data()), piece.size());
+  });
   if (footer.Big<uint64_t>() != actual) {
     return Damaged(file.name, " has a checksum mismatch in its segment at offset ", offset);
   }

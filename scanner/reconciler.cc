@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/bytes.h"
+#include "base/checkpoint.h"
 
 namespace saiplan::scanner {
 namespace {
@@ -45,7 +46,7 @@ void MergeByPath(const cql::Type& path_type, std::vector<Cell>& cells) {
   const auto before = [&](const Cell& a, const Cell& b) {
     return cql::CompareStored(path_type, a.path, b.path) < 0;
   };
-  std::ranges::sort(cells, before);
+  std::ranges::sort(cells, Checkpointed(before));
   size_t kept = 0;
   for (const Cell& cell : cells) {
     if (kept == 0 || before(cells[kept - 1], cell)) {

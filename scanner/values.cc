@@ -133,7 +133,7 @@ void AddParts(const Subject& subject, const cql::Type& type, std::string_view co
   const auto before = [&](std::string_view a, std::string_view b) {
     return cql::CompareSql(*subject.type, a, b) < 0;
   };
-  std::ranges::sort(values, before);
+  std::ranges::sort(values, Checkpointed(before));
   for (size_t i = 0; i < values.size(); ++i) {
     if (i == 0 || before(values[i - 1], values[i])) tally.Add(values[i], 1);
   }
@@ -216,8 +216,10 @@ class Bounds {
       const planner::SSTable& sstable = table_.sstable(index);
       const auto tokens = sstable.OpenArray(context_, sai::Shared::kTokens);
       if (tokens.ok() && !sstable.statistics().has_ttl) {
-        for (uint64_t row = 0; row < (*tokens)->size(); ++row) ++partition_rows_[(**tokens)[row]];
-        RETURN_IF_ERROR(context_.Check());
+        for (uint64_t row = 0; row < (*tokens)->size(); ++row) {
+          Checkpoint();
+          ++partition_rows_[(**tokens)[row]];
+        }
         continue;
       }
       RETURN_IF_ERROR(

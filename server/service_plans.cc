@@ -142,12 +142,12 @@ absl::StatusOr<v1::ExplainResponse> Service::Explain(Call& call, const v1::PlanR
     return CheckSoFar(call);
   }));
   RETURN_IF_ERROR(call.Check());
-  call.clear_snapshots = nullptr;
   v1::ExplainResponse response;
   FillHeader(call, query, plan, *response.mutable_header());
   FillTotals(call, query, plan, planned, *response.mutable_totals());
   response.mutable_ring_coverage()->Assign(ring.shares().begin(), ring.shares().end());
   response.set_summary(Summarize(response));
+  call.clear_snapshots = nullptr;
   return response;
 }
 

@@ -12,6 +12,7 @@
 
 #include "absl/time/clock.h"
 #include "base/bytes.h"
+#include "base/checkpoint.h"
 #include "base/digest.h"
 #include "base/status.h"
 #include "storage/mapping.h"
@@ -44,10 +45,13 @@ CacheFiles::Writer::~Writer() {
 }
 
 bool CacheFiles::Writer::Append(std::string_view bytes) {
-  if (!file_.Write(size_, bytes)) return false;
-  XXH3_64bits_update(checksum_.get(), bytes.data(), bytes.size());
-  size_ += bytes.size();
-  return true;
+  bool is_written = true;
+  ForEachPiece(bytes, [&](std::string_view piece) {
+    is_written = is_written && file_.Write(size_, piece);
+    XXH3_64bits_update(checksum_.get(), piece.data(), piece.size());
+    size_ += piece.size();
+  });
+  return is_written;
 }
 
 bool CacheFiles::Writer::Publish() {

@@ -276,6 +276,7 @@ absl::StatusOr<std::vector<NodeFolders>> ApplyTokenMap(const Context& context,
   ASSIGN_OR_RETURN(Ring ring, PlaceReplicas(context, map.nodes, map.replication));
   std::vector<NodeFolders> nodes(ring.nodes.size());
   for (SnapshotFolder& folder : folders) {
+    RETURN_IF_ERROR(context.Check());
     ASSIGN_OR_RETURN(const size_t node, NodeOf(folder, map));
     const auto is_held = [&](const ReplicaRange& range) {
       return std::ranges::binary_search(range.nodes, static_cast<int>(node));

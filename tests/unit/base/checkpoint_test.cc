@@ -1,10 +1,14 @@
 #include "base/checkpoint.h"
 
 #include <gtest/gtest.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include <atomic>
 #include <latch>
 
+#include "absl/status/statusor.h"
+#include "base/digest.h"
 #include "base/thread_pool.h"
 
 namespace saiplan {
@@ -46,6 +50,14 @@ TEST(Checkpoint, StopsThePoolsTasksOfThatRequestAlone) {
   EXPECT_EQ(finished, 0);
   EXPECT_TRUE(on_each_thread().ok());
   EXPECT_EQ(finished, 3);
+}
+
+TEST(Checkpoint, ALongChecksumIsTheSameInPiecesAndCanStop) {
+  const std::string bytes(2 * kPieceBytes + 5, 'x');
+  EXPECT_EQ(Checksum(bytes, 7), XXH3_64bits_withSeed(bytes.data(), bytes.size(), 7));
+  const Context late{.deadline = absl::UnixEpoch()};
+  const auto sum = [&]() -> absl::StatusOr<uint64_t> { return Checksum(bytes); };
+  EXPECT_TRUE(absl::IsDeadlineExceeded(Interruptibly(&late, sum).status()));
 }
 
 }  // namespace
