@@ -19,9 +19,9 @@ namespace {
 constexpr uint64_t kLeastParallelPostings = 50'000;
 constexpr absl::Duration kLeastParallelTime = absl::Microseconds(250);
 // However dense they are, and however small the budget. Together they take 8 bytes a row.
-constexpr uint64_t kLeavesThatFit = 64;
+constexpr uint64_t kLookupsThatFit = 64;
 // With more, the matches that wait to be decoded may take no more room than their rows would.
-constexpr size_t kLeavesThatWait = 8;
+constexpr size_t kLookupsThatWait = 8;
 
 struct ProbeResult {
   uint64_t count = 0;
@@ -45,12 +45,7 @@ struct ProbeResult {
 std::string ResultKey(const IndexView& view, const sai::Probe& probe, const sai::Audit* audit) {
   Digest digest;
   digest.Add("result").Add(view.key()).Add(audit != nullptr ? audit->Serialize() : "");
-  digest.Add(probe.may_match_unindexed_empty ? 1 : 0);
-  for (const sai::TermRange& range : probe.ranges) {
-    Checkpoint();
-    digest.Add(range.low).Add(range.high ? 1 : 0).Add(range.high.value_or(""));
-  }
-  return digest.Hex();
+  return digest.Add(probe.Fingerprint()).Hex();
 }
 
 std::string KindOf(const absl::Status& fault) {
@@ -99,20 +94,21 @@ void HitTable::Prefetch(const Context& context) const {
   table_.workspace().Prefetch(context, files);
 }
 
-// Marks the heaviest leaves, until the decoded rows of the others fit in memory.
-absl::StatusOr<std::vector<bool>> HitTable::LeavesPastBudget(const Context& context,
-                                                             const PlanOptions& options) const {
-  const size_t leaves = query_.leaves.size();
-  std::vector<bool> is_past(leaves);
+// Marks the heaviest lookups, until the decoded rows of the others fit in memory.
+absl::StatusOr<std::vector<bool>> HitTable::LookupsPastBudget(const Context& context,
+                                                              const PlanOptions& options) const {
+  const size_t lookups = query_.lookups.size();
+  std::vector<bool> is_past(lookups);
   const auto rows = [&](size_t index) { return table_.sstable(index).statistics().rows; };
   uint64_t densest = 0;
   for (const size_t sstable : sstables_) densest += IdSet::BytesFor(rows(sstable), rows(sstable));
-  const uint64_t budget = std::max(table_.workspace().memory().budget(), densest * kLeavesThatFit);
-  if (densest * leaves <= budget) return is_past;
+  const uint64_t budget =
+      std::max(table_.workspace().memory().budget() / 4, densest * kLookupsThatFit);
+  if (densest * lookups <= budget) return is_past;
 
-  std::vector<std::pair<uint64_t, size_t>> sizes(leaves);
-  RETURN_IF_ERROR(table_.loading_pool().ForEach(leaves, [&](size_t number) {
-    const Leaf& leaf = query_.leaves[number];
+  std::vector<std::pair<uint64_t, size_t>> sizes(lookups);
+  RETURN_IF_ERROR(table_.loading_pool().ForEach(lookups, [&](size_t number) {
+    const Leaf& leaf = query_.leaves[query_.lookups[number]];
     sizes[number].second = number;
     for (const size_t sstable : sstables_) {
       RETURN_IF_ERROR(context.Check());
@@ -136,30 +132,31 @@ absl::Status HitTable::Find(const Context& context, std::vector<size_t> sstables
                             const PlanOptions& options) {
   sstables_ = std::move(sstables);
   if (!table_.is_local() && !query_.leaves.empty()) Prefetch(context);
-  ASSIGN_OR_RETURN(is_past_budget_, LeavesPastBudget(context, options));
-  const size_t leaves = query_.leaves.size();
+  ASSIGN_OR_RETURN(is_past_budget_, LookupsPastBudget(context, options));
+  const size_t lookups = query_.lookups.size();
   const auto find = [&](size_t task) -> absl::Status {
     RETURN_IF_ERROR(context.Check());
-    const size_t sstable = sstables_[task / leaves];
-    const size_t number = task % leaves;
+    const size_t sstable = sstables_[task / lookups];
+    const size_t number = query_.lookups[task % lookups];
     const Leaf& leaf = query_.leaves[number];
     Hits& hits = Edit(number, sstable);
     if (leaf.method == Leaf::Method::kTokens ||
         !leaf.MayMatch(table_.schema(), table_.sstable(sstable).statistics())) {
       return absl::OkStatus();
     }
-    hits.is_all = leaf.method == Leaf::Method::kStatistics || is_past_budget_[number];
+    hits.is_all = leaf.method == Leaf::Method::kStatistics || is_past_budget_[leaf.lookup];
     if (hits.is_all) return absl::OkStatus();
     RETURN_IF_ERROR(Settle(number, sstable, Probe(context, leaf, sstable, options, hits)));
-    if (leaves <= kLeavesThatWait || hits.index == nullptr ||
+    if (lookups <= kLookupsThatWait || hits.index == nullptr ||
         hits.matches.memory() <= hits.index->row_count() / 8) {
       return absl::OkStatus();
     }
     return Settle(number, sstable, DecodeHits(context, hits, nullptr));
   };
   // Most lookups in open indexes are quicker than waking a thread; the first SSTable tells.
-  const size_t tasks = leaves * sstables_.size();
-  const size_t tried = tasks > 0 && IsOpen(context, table_, query_, sstables_.front()) ? leaves : 0;
+  const size_t tasks = lookups * sstables_.size();
+  const size_t tried =
+      tasks > 0 && IsOpen(context, table_, query_, sstables_.front()) ? lookups : 0;
   const absl::Time start = absl::Now();
   for (size_t task = 0; task < tried; ++task) RETURN_IF_ERROR(find(task));
   const bool is_slow = tried == 0 || (absl::Now() - start) * sstables_.size() > kLeastParallelTime;
@@ -223,7 +220,10 @@ absl::Status HitTable::Decode(const Context& context, std::span<const size_t> le
                               std::span<const IdSet> wanted) {
   std::vector<std::pair<size_t, size_t>> pending;
   uint64_t postings = 0;
+  std::vector<bool> is_listed(query_.lookups.size());
   for (const size_t leaf : leaves) {
+    if (is_listed[query_.leaves[leaf].lookup]) continue;
+    is_listed[query_.leaves[leaf].lookup] = true;
     Checkpoint(sstables_.size());
     for (const size_t sstable : sstables_) {
       if (At(leaf, sstable).index == nullptr) continue;
@@ -281,7 +281,7 @@ void HitTable::Report(PlanReport& report) const {
     LeafReport& line = report.leaves.emplace_back();
     line = {leaf.text, kMethods.at(static_cast<size_t>(leaf.method)),
             leaf.index != nullptr ? leaf.index->name : "", leaf.tokens.size()};
-    if (is_past_budget_[number]) {
+    if (is_past_budget_[leaf.lookup]) {
       report.fallbacks.push_back({leaf.text, std::nullopt, "memory",
                                   "the filter's lookups do not all fit in the memory budget"});
     }

@@ -35,11 +35,9 @@ struct Hits {
 class HitTable {
  public:
   HitTable(const Table& table, const Query& query)
-      : table_(table), query_(query), hits_(query.leaves.size() * table.sstable_count()) {}
+      : table_(table), query_(query), hits_(query.lookups.size() * table.sstable_count()) {}
 
-  const Hits& At(size_t leaf, size_t sstable) const {
-    return hits_[leaf * table_.sstable_count() + sstable];
-  }
+  const Hits& At(size_t leaf, size_t sstable) const { return hits_[PlaceOf(leaf, sstable)]; }
 
   // Looks up each leaf in `sstables`, which gives counts. Only an interruption fails it.
   absl::Status Find(const Context& context, std::vector<size_t> sstables,
@@ -61,20 +59,23 @@ class HitTable {
   void Report(PlanReport& report) const;
 
  private:
-  Hits& Edit(size_t leaf, size_t sstable) { return hits_[leaf * table_.sstable_count() + sstable]; }
+  size_t PlaceOf(size_t leaf, size_t sstable) const {
+    return query_.leaves[leaf].lookup * table_.sstable_count() + sstable;
+  }
+  Hits& Edit(size_t leaf, size_t sstable) { return hits_[PlaceOf(leaf, sstable)]; }
   absl::Status Probe(const Context& context, const Leaf& leaf, size_t sstable,
                      const PlanOptions& options, Hits& hits) const;
   absl::Status DecodeHits(const Context& context, Hits& hits, const IdSet* only) const;
   absl::Status Settle(size_t leaf, size_t sstable, const absl::Status& outcome);
-  absl::StatusOr<std::vector<bool>> LeavesPastBudget(const Context& context,
-                                                     const PlanOptions& options) const;
+  absl::StatusOr<std::vector<bool>> LookupsPastBudget(const Context& context,
+                                                      const PlanOptions& options) const;
   void Prefetch(const Context& context) const;
 
   const Table& table_;
   const Query& query_;
   std::vector<size_t> sstables_;
   std::vector<Hits> hits_;
-  std::vector<bool> is_past_budget_;  // By leaf. Such a leaf is not looked up, and prunes nothing.
+  std::vector<bool> is_past_budget_;  // By lookup. Such a one is not made, and prunes nothing.
 };
 
 }  // namespace saiplan::planner

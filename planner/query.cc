@@ -190,6 +190,20 @@ class Rewriter {
   size_t keys_left_ = kMaxHashedKeys;
 };
 
+// Programs spell a list of tuples as (a = 1 AND b = 2) OR (a = 1 AND b = 3) OR ...
+void NumberLookups(Query& query) {
+  absl::flat_hash_map<std::pair<const cql::Index*, std::string>, size_t> known;
+  for (size_t number = 0; Leaf& leaf : query.leaves) {
+    leaf.lookup = query.lookups.size();
+    if (query.leaves.size() > 2 && leaf.index != nullptr && leaf.bounds.empty()) {
+      leaf.lookup =
+          known.try_emplace({leaf.index, leaf.probe.Fingerprint()}, leaf.lookup).first->second;
+    }
+    if (leaf.lookup == query.lookups.size()) query.lookups.push_back(number);
+    ++number;
+  }
+}
+
 // Statistics bound a column in its stored order, which for these types is not that of filters.
 bool HasOtherSqlOrder(const cql::Type& type) {
   return type.kind == cql::Kind::kInet || !type.elements.empty();
@@ -246,6 +260,7 @@ Query MakeQuery(const cql::Filter& filter, const cql::Schema& schema) {
   Rewriter rewriter(schema, query);
   query.root = rewriter.Rewrite(filter, true);
   rewriter.Keep(query.root);
+  NumberLookups(query);
   return query;
 }
 

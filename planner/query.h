@@ -21,6 +21,8 @@ struct Leaf {
   Method method = Method::kIndex;
   std::string text;
 
+  size_t lookup = 0;  // Leaves that ask an index the same share a number.
+
   // kIndex.
   const cql::Index* index = nullptr;
   std::optional<sai::TermCodec> codec;
@@ -50,8 +52,9 @@ struct Node {
 
 struct Query {
   Node root;
-  std::vector<Leaf> leaves;  // Those that root uses.
-  cql::TokenRange slice;     // No match lies outside it.
+  std::vector<Leaf> leaves;     // Those that root uses.
+  std::vector<size_t> lookups;  // The first leaf of each.
+  cql::TokenRange slice;        // No match lies outside it.
   // Tests that were folded into the slice or dropped, and why.
   std::vector<LeafReport> other_leaves;
   std::vector<Fallback> fallbacks;

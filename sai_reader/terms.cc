@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "base/checkpoint.h"
+#include "base/digest.h"
 #include "base/status.h"
 #include "cql/comparable.h"
 #include "cql/intervals.h"
@@ -119,6 +120,17 @@ size_t MostBytes(const Type& type, std::span<const Interval> intervals) {
 }
 
 }  // namespace
+
+std::string Probe::Fingerprint() const {
+  Digest digest;
+  for (const bool flag : {may_match_oversized, may_match_unindexed_empty, is_doubted})
+    digest.Add(flag ? 1 : 0);
+  for (const TermRange& range : ranges) {
+    Checkpoint(StepsFor(range.low.size()));
+    digest.Add(range.low).Add(range.high ? 1 : 0).Add(range.high.value_or(""));
+  }
+  return digest.Hex();
+}
 
 TermRanges Unite(TermRanges ranges) {
   std::erase_if(ranges, [](const TermRange& r) { return r.high && *r.high <= r.low; });

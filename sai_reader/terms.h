@@ -31,6 +31,8 @@ struct Probe {
   bool may_match_unindexed_empty = false;  // Or another, however short, that has no such term.
   // The files may be those of an earlier index, whose terms lie elsewhere.
   bool is_doubted = false;
+
+  std::string Fingerprint() const;  // Of all the above.
 };
 
 // Cassandra drops longer terms past a limit that operators set: 8 KiB by default, and in practice

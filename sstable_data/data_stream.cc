@@ -58,6 +58,10 @@ absl::Status DataStream::Require(uint64_t size) {
 absl::Status DataStream::AppendChunk() {
   const uint64_t chunk = chunks_->ChunkAt(buffered_.end);
   const ByteRange stored_range = chunks_->FileRange(chunk);
+  if (!chunks_->MayBeChunk(stored_range)) {
+    return absl::UnavailableError(absl::StrCat(
+        file_->location(), ": its CompressionInfo.db was cut short while it was being read"));
+  }
   ASSIGN_OR_RETURN(const std::string_view stored, fetcher_.Get(stored_range));
   if (!ChunkIsIntact(*chunks_, chunk, stored)) {
     hit_bad_checksum_ = true;

@@ -58,8 +58,7 @@ absl::StatusOr<ChunkMap> ChunkMap::Compressed(storage::Blob info, uint64_t file_
   }
   for (uint64_t chunk = 0; chunk < chunks; ++chunk) {
     const ByteRange range = map.FileRange(chunk);
-    if ((chunk == 0 && range.start != 0) || range.end < range.start || range.size() < 4 ||
-        range.size() > 2 * map.chunk_size() + 1024) {
+    if ((chunk == 0 && range.start != 0) || !map.MayBeChunk(range)) {
       return Damaged("chunk ", chunk, " at offset ", range.start,
                      " does not fit in Data.db, which has ", file_size, " bytes");
     }
@@ -91,6 +90,11 @@ ByteRange ChunkMap::FileRange(uint64_t chunk) const {
   return {LoadBig<uint64_t>(offset), last ? file_size_ : LoadBig<uint64_t>(offset + 8)};
 }
 
+bool ChunkMap::MayBeChunk(ByteRange stored) const {
+  return codec_ == Codec::kUncompressed || (stored.end >= stored.start && stored.size() >= 4 &&
+                                            stored.size() <= 2 * chunk_size() + 1024);
+}
+
 std::optional<uint32_t> ChunkMap::Checksum(uint64_t chunk) const {
   if (table_.empty()) return std::nullopt;
   return LoadBig<uint32_t>(table_.data() + chunk * 4);
@@ -116,6 +120,7 @@ std::optional<uint32_t> ChunkMap::Checksum(uint64_t chunk) const {
   end = 0;
   for (const ByteRange& run : touched) {
     const ByteRange stored = {FileRange(run.start).start, FileRange(run.end - 1).end};
+    if (stored.start < end || stored.end <= stored.start) break;  // See FileRange.
     joined.Add(stored, (end > 0) & (stored.start <= end + max_gap));
     end = stored.end;
   }

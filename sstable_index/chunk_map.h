@@ -39,8 +39,10 @@ class ChunkMap {
   ByteRange DataRange(uint64_t chunk) const {
     return {chunk << shift_, std::min((chunk + 1) << shift_, data_size_)};
   }
-  // A compressed chunk ends with its CRC32.
+  // A compressed chunk ends with its CRC32. The offsets are mapped, and turn to zeros if their file
+  // is cut short, so a reader tests the range.
   ByteRange FileRange(uint64_t chunk) const;
+  bool MayBeChunk(ByteRange stored) const;
   // The CRC32 of an uncompressed chunk, if known.
   std::optional<uint32_t> Checksum(uint64_t chunk) const;
 

@@ -2,8 +2,8 @@
 # defines it, for the linter's sake, and only "fuzz" can link it.
 set(patterns
   base/*.cc cql/*.cc sstable_index/*.cc sstable_data/*.cc sai_reader/*.cc planner/*.cc scanner/*.cc
-  server/requests.cc server/sealed.cc storage/descriptor.cc storage/local_file.cc storage/mapping.cc
-  storage/pin.cc storage/throttle.cc)
+  server/parsing.cc server/requests.cc server/sealed.cc storage/descriptor.cc storage/local_file.cc
+  storage/mapping.cc storage/pin.cc storage/throttle.cc)
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
 file(GLOB fuzzed CONFIGURE_DEPENDS ${patterns})
 file(GLOB harness CONFIGURE_DEPENDS *.cc)

@@ -64,6 +64,7 @@ class Lanes {
 
   void End(size_t split, absl::Status status) {
     const std::lock_guard lock(mutex_);
+    if (!status.ok()) count_ = next_;  // Nothing after a failure is wanted.
     lanes_[split].outcome = std::move(status);
     changed_.notify_all();
   }
@@ -98,7 +99,7 @@ class Lanes {
     std::deque<std::pair<Piece, size_t>> pieces;
     std::optional<absl::Status> outcome;
   };
-  const size_t count_;
+  size_t count_;
   const size_t ahead_;
   const size_t max_bytes_;
   std::mutex mutex_;

@@ -160,10 +160,10 @@ absl::Status Scan(const Job& job, Client& client) {
   v1::ReleaseRequest release;
   release.set_pin(pinned.pin());
   if (const absl::Status released = client.Release(release); !released.ok() && status.ok()) {
-    std::fputs(
-        absl::StrCat("saiplan: the snapshot stays until its TTL ends: ", released.message(), "\n")
-            .c_str(),
-        stderr);
+    std::fputs(absl::StrCat("saiplan: any snapshot made for this scan stays until its TTL ends: ",
+                            released.message(), "\n")
+                   .c_str(),
+               stderr);
   }
   return status;
 }

@@ -1,9 +1,14 @@
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <random>
+#include <ranges>
 
 #include "planner/engine.h"
 #include "scanner/rows.h"
+#include "storage/mapping.h"
 #include "tests/support/memory_snapshot.h"
 
 namespace saiplan::scanner {
@@ -38,8 +43,8 @@ std::vector<Values> TrueAnswer(const Query& query) {
 }
 
 absl::StatusOr<std::vector<Values>> PlanAndScan(planner::Engine& engine, storage::Snapshot snapshot,
-                                                const Query& query, absl::Time now) {
-  const Context context;
+                                                const Query& query, absl::Time now,
+                                                const Context& context = {}) {
   ASSIGN_OR_RETURN(const auto table, engine.Open(context, std::move(snapshot)));
   ASSIGN_OR_RETURN(const cql::Filter filter, cql::BindText(query.filter, table->schema()));
   ASSIGN_OR_RETURN(
@@ -58,6 +63,81 @@ absl::StatusOr<std::vector<Values>> PlanAndScan(planner::Engine& engine, storage
     return rows.status();
   }));
   return answer;
+}
+
+// Maps every file, as is done with large ones, and can cut them short afterwards.
+class MappingCache final : public storage::Cache {
+ public:
+  absl::StatusOr<storage::Blob> Load(const Context& context, const storage::File& file) override {
+    ASSIGN_OR_RETURN(const storage::Blob blob, values_.Load(context, file));
+    const std::string component = file.name().substr(file.name().find_last_of("+-") + 1);
+    const storage::Descriptor& copy = mapped_[component].emplace_back(memfd_create("copy", 0));
+    EXPECT_TRUE(copy.Write(0, blob.bytes));
+    return storage::MapFile(copy, file.size());
+  }
+  std::optional<storage::Blob> Get(const Context& context, std::string_view key) override {
+    return values_.Get(context, key);
+  }
+  void Put(std::string_view key, std::span<const std::string_view> parts) override {
+    values_.Put(key, parts);
+  }
+  storage::CacheStats Stats() override { return {}; }
+  absl::Status Clear() override { return values_.Clear(); }
+
+  std::vector<std::string> Components() const {
+    const auto names = std::views::keys(mapped_);
+    return {names.begin(), names.end()};
+  }
+
+  void Cut(const std::string& component, double kept_share) {
+    for (const storage::Descriptor& file : mapped_[component]) {
+      const auto size = static_cast<double>(lseek(file.number(), 0, SEEK_END));
+      EXPECT_EQ(ftruncate(file.number(), static_cast<off_t>(size * kept_share)), 0);
+    }
+  }
+
+ private:
+  storage::MemoryCache values_;
+  std::map<std::string, std::vector<storage::Descriptor>> mapped_;
+};
+
+// A mapping that is cut reads as zeros, long after its bytes were checked.
+TEST(FailedReads, AFileCutUnderItsMappingGivesAnErrorOrTheRightAnswer) {
+  constexpr int kMoments = 6;
+  for (const Query& query : {Query{"people_oa", "age > 60 AND gender = 'female'", true},
+                             Query{"wide_da", "a = 1 AND b = 2", true}}) {
+    const std::vector<Values> expected = TrueAnswer(query);
+    const absl::Time now = TimeOf(query.fixture);
+    const storage::Snapshot snapshot = storage::SnapshotOf(storage::FixtureContents(query.fixture));
+    int checks = 0;
+    const auto ask = [&](MappingCache& cache, absl::FunctionRef<void()> on_check) {
+      planner::Engine engine(cache, {.threads = 1});
+      checks = 0;
+      const Context context{.is_cancelled = [&] { return ++checks, on_check(), false; }};
+      return PlanAndScan(engine, snapshot, query, now, context);
+    };
+    MappingCache whole;
+    ASSERT_TRUE(Must(ask(whole, [] {})) == expected);
+    const int all_checks = checks;
+    std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
+    int errors = 0;
+    for (const std::string& component : whole.Components()) {
+      for (int moment = 0; moment < kMoments; ++moment) {
+        // The last few checks are the scan's.
+        const int cut_at =
+            all_checks - static_cast<int>(random() % (moment % 2 == 0 ? all_checks : 16));
+        SCOPED_TRACE(absl::StrCat(query.fixture, ", ", component, ", check ", cut_at));
+        MappingCache cache;
+        const auto answer = ask(cache, [&] {
+          if (checks == cut_at) cache.Cut(component, moment % 3 * 0.4);
+        });
+        errors += answer.ok() ? 0 : 1;
+        ASSERT_TRUE(!answer.ok() || *answer == expected);
+        ASSERT_TRUE(Must(ask(cache, [] {})) == expected);
+      }
+    }
+    EXPECT_GT(errors, 0);
+  }
 }
 
 // What the failed request left in memory and in the cache must not spoil the next one either.

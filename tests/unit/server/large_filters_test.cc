@@ -114,9 +114,10 @@ TEST_F(LargeFiltersTest, ACancellationAtAnyCheckFailsOnlyItsOwnRequest) {
 }
 
 TEST_F(LargeFiltersTest, LookupsPastTheMemoryBudgetWidenThePlanAndLoseNoRow) {
-  const auto ask = [&](uint64_t memory, int pairs) {
+  const auto ask = [&](uint64_t memory, int pairs,
+                       const char* pair = "(id = $0 AND age BETWEEN 50 AND 1$000)") {
     Service service(Settings(memory), false);
-    const auto outcome = Ask(service, "people", Repeat("(id = $0 AND age > 50)", " OR ", pairs));
+    const auto outcome = Ask(service, "people", Repeat(pair, " OR ", pairs));
     EXPECT_TRUE(outcome.ok()) << outcome.status();
     return outcome.value_or(Outcome());
   };
@@ -129,6 +130,11 @@ TEST_F(LargeFiltersTest, LookupsPastTheMemoryBudgetWidenThePlanAndLoseNoRow) {
   EXPECT_GT(cramped.planned_partitions, roomy.planned_partitions);
   EXPECT_LE(cramped.planned_partitions, 500);
   EXPECT_EQ(ask(1 << 10, 32).memory_fallbacks, 0);
+
+  const Outcome repeated = ask(1 << 16, 500, "(id = $0 AND age >= 50)");
+  EXPECT_EQ(repeated.memory_fallbacks, 0);
+  EXPECT_EQ(repeated.rows, roomy.rows);
+  EXPECT_EQ(repeated.planned_partitions, roomy.planned_partitions);
 }
 
 TEST(Parsing, AMessageCutShortByACancellationIsNotTakenAsWhole) {
