@@ -34,9 +34,8 @@ template <typename T, typename Make>
 Shared<T> Derive(const Context& context, Workspace& workspace, const std::string& key, Make make) {
   return workspace.memory().Get<T>(context, key, [&]() -> absl::StatusOr<T> {
     if (std::optional<T> kept = ReadDerived<T>(context, workspace, key)) return *std::move(kept);
-    const uint64_t faults = storage::MappingFaults();
     ASSIGN_OR_RETURN(T made, make());
-    RETURN_IF_ERROR(CheckMappings(faults));
+    RETURN_IF_ERROR(CheckMappings(context));
     const auto store = [&workspace, key, bytes = made.Serialize()](const Context&) {
       workspace.cache().Put(key, std::array<std::string_view, 1>{bytes});
     };

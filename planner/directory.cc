@@ -198,7 +198,6 @@ Shared<Directory> GetOrBuild(const Context& context, const SSTable& sstable, boo
       return kept;
     };
     if (std::optional<Directory> kept = load()) return *std::move(kept);
-    const uint64_t faults = storage::MappingFaults();
     std::shared_ptr<const sai::PackedArray> row_tokens;
     if (with_rows) {
       ASSIGN_OR_RETURN(row_tokens, RowTokens(context, sstable));
@@ -206,7 +205,7 @@ Shared<Directory> GetOrBuild(const Context& context, const SSTable& sstable, boo
     }
     ASSIGN_OR_RETURN(Directory directory, ReadWhole(context, sstable, row_tokens.get()));
     if (check_data) RETURN_IF_ERROR(CheckDirectory(context, sstable, directory));
-    RETURN_IF_ERROR(CheckMappings(faults));
+    RETURN_IF_ERROR(CheckMappings(context));
     directory.key = key;
     const auto store = [&workspace, directory](const Context&) {
       Store(workspace.cache(), directory);

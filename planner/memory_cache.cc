@@ -13,12 +13,21 @@ constexpr uint64_t kItemOverhead = 4096;
 // Most items map a few files, and Linux allows a process 65,530 mappings by default.
 constexpr size_t kMaxItems = 16'000;
 
+uint64_t FirstFaults(const Context& context) {
+  uint64_t first = context.first_mapping_faults;
+  if (first != Context::kUnset) return first;
+  context.first_mapping_faults.compare_exchange_strong(first, storage::MappingFaultsSoFar());
+  return context.first_mapping_faults;
+}
+
 }  // namespace
 
 absl::Status CheckMappings(uint64_t faults) {
   if (storage::MappingFaults() == faults) return absl::OkStatus();
   return absl::UnavailableError("an index file was cut short while it was being read");
 }
+
+absl::Status CheckMappings(const Context& context) { return CheckMappings(FirstFaults(context)); }
 
 MemoryCache::Object MemoryCache::Touch(const std::string& key) {
   if (const uint64_t faults = storage::MappingFaultsSoFar(); faults != faults_) {
@@ -35,6 +44,7 @@ MemoryCache::Object MemoryCache::Touch(const std::string& key) {
 absl::StatusOr<MemoryCache::Object> MemoryCache::GetObject(
     const Context& context, const std::string& key,
     absl::FunctionRef<absl::StatusOr<Sized>()> make) {
+  const uint64_t faults = FirstFaults(context);
   std::unique_lock lock(mutex_);
   while (true) {
     if (Object object = Touch(key)) {
@@ -45,7 +55,6 @@ absl::StatusOr<MemoryCache::Object> MemoryCache::GetObject(
     built_.wait_for(lock, std::chrono::milliseconds(20));
     RETURN_IF_ERROR(context.Check());
   }
-  const uint64_t faults = faults_;
   lock.unlock();
   absl::Cleanup end_build = [&] {
     lock.lock();

@@ -18,6 +18,9 @@ namespace saiplan::planner {
 
 // Fails if a mapped file has been cut short since MappingFaults() gave `faults`.
 absl::Status CheckMappings(uint64_t faults);
+// The same since the request began. What it opened before a fault may be spoiled, and with that
+// all that it derives afterwards.
+absl::Status CheckMappings(const Context& context);
 
 // Opened and derived objects by key, least recently used first out. A key always has one type.
 class MemoryCache {

@@ -77,8 +77,6 @@ bool Workspace::RunLater(std::function<void(const Context&)> work) {
 }
 
 void Workspace::RunBackground() {
-  Context context;
-  context.is_cancelled = [this] { return stopping_.load(); };
   std::unique_lock lock(mutex_);
   while (!stopping_ || !later_.empty()) {
     if (later_.empty()) {
@@ -90,7 +88,7 @@ void Workspace::RunBackground() {
     later_.pop_front();
     lock.unlock();
     try {
-      work(context);
+      work({.is_cancelled = [this] { return stopping_.load(); }});
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it only spares later work.
     }
     lock.lock();

@@ -45,6 +45,7 @@ std::vector<Values> TrueAnswer(const Query& query) {
 absl::StatusOr<std::vector<Values>> PlanAndScan(planner::Engine& engine, storage::Snapshot snapshot,
                                                 const Query& query, absl::Time now,
                                                 const Context& context = {}) {
+  storage::MappingFaults();  // As each call to a server starts.
   ASSIGN_OR_RETURN(const auto table, engine.Open(context, std::move(snapshot)));
   ASSIGN_OR_RETURN(const cql::Filter filter, cql::BindText(query.filter, table->schema()));
   ASSIGN_OR_RETURN(
@@ -137,6 +138,24 @@ TEST(FailedReads, AFileCutUnderItsMappingGivesAnErrorOrTheRightAnswer) {
       }
     }
     EXPECT_GT(errors, 0);
+  }
+}
+
+TEST(FailedReads, NothingIsKeptOfAnIndexThatWasCutAfterItWasOpened) {
+  const Query query{"people_oa", "age > 60 AND gender = 'female'", true};
+  const storage::Snapshot snapshot = storage::SnapshotOf(storage::FixtureContents(query.fixture));
+  const std::vector<Values> expected = TrueAnswer(query);
+  for (int cut_at = 1; cut_at <= 30; ++cut_at) {
+    MappingCache cache;
+    planner::Engine engine(cache, {});
+    int checks = 0;
+    const Context cutting{.is_cancelled = [&] {
+      if (++checks == cut_at) cache.Cut("PostingLists.db", cut_at % 3 * 0.4);
+      return false;
+    }};
+    PlanAndScan(engine, snapshot, query, TimeOf(query.fixture), cutting).IgnoreError();
+    ASSERT_TRUE(Must(PlanAndScan(engine, snapshot, query, TimeOf(query.fixture))) == expected)
+        << cut_at;
   }
 }
 
