@@ -1,5 +1,6 @@
 #include "planner/plan.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status.h"
@@ -45,6 +46,14 @@ struct Plan::State {
     if (selection) selection->WarmLater(faults);
   }
 
+  // Exact ranges come from kept shards alone.
+  bool ReadsMappedDirectories() const {
+    const Layout& layout = selection->layout;
+    return (selection->is_everything() || max_ranges > 0 || layout.is_transient) &&
+           std::ranges::any_of(layout.directories,
+                               [](const auto& one) { return one != nullptr && one->is_mapped; });
+  }
+
   uint64_t faults = storage::MappingFaultsSoFar();
   uint64_t max_ranges = 0;
   std::unique_ptr<const Selection> selection;
@@ -71,9 +80,8 @@ absl::StatusOr<Split> Plan::Resolve(const Context& context, size_t split) const 
   RETURN_IF_ERROR(context.Check());
   Split resolved = ResolveRanges(*state_->selection, state_->splits[split], state_->max_ranges);
   RETURN_IF_ERROR(AddSlices(context, *state_->selection, state_->splits[split], resolved));
-  // Of what this reads, only row indexes and chunk offsets are mapped, and a scan checks the
-  // latter.
-  if (resolved.sliced_bytes < resolved.data_bytes ||
+  // Row indexes, directories and chunk offsets may be mapped. A scan checks the last itself.
+  if (resolved.sliced_bytes < resolved.data_bytes || state_->ReadsMappedDirectories() ||
       storage::MappingFaultsSoFar() != state_->faults) {
     RETURN_IF_ERROR(CheckMappings(state_->faults));
   }

@@ -19,10 +19,8 @@ struct Matches {
   std::vector<PostingList> lists;
   std::vector<uint32_t> rows;
 
-  uint64_t Count() const;
-  size_t memory() const {
-    return lists.size() * sizeof(PostingList) + rows.size() * 4;
-  }  // Of postings; a row may have several.
+  uint64_t Count() const;  // Of postings; a row may have several.
+  size_t memory() const { return lists.size() * sizeof(PostingList) + rows.size() * 4; }
 };
 
 // A term may come in several calls in a row, each with some of its rows.

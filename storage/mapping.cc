@@ -95,6 +95,7 @@ class Mapping {
     if (slot_) {
       Registry& registry = TheRegistry();
       const std::lock_guard lock(registry.mutex);
+      Inspect();  // What was made of it may outlive it.
       extents[*slot_].begin = nullptr;
       registry.mappings[*slot_] = nullptr;
       registry.free_slots.push_back(*slot_);

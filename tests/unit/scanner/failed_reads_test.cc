@@ -66,18 +66,16 @@ absl::StatusOr<std::vector<Values>> PlanAndScan(planner::Engine& engine, storage
   return answer;
 }
 
-// Maps every file, as is done with large ones, and can cut them short afterwards.
+// Maps every file and kept value, as is done with large ones, and can cut them short afterwards.
 class MappingCache final : public storage::Cache {
  public:
   absl::StatusOr<storage::Blob> Load(const Context& context, const storage::File& file) override {
     ASSIGN_OR_RETURN(const storage::Blob blob, values_.Load(context, file));
-    const std::string component = file.name().substr(file.name().find_last_of("+-") + 1);
-    const storage::Descriptor& copy = mapped_[component].emplace_back(memfd_create("copy", 0));
-    EXPECT_TRUE(copy.Write(0, blob.bytes));
-    return storage::MapFile(copy, file.size());
+    return Map(file.name().substr(file.name().find_last_of("+-") + 1), blob.bytes);
   }
   std::optional<storage::Blob> Get(const Context& context, std::string_view key) override {
-    return values_.Get(context, key);
+    const std::optional<storage::Blob> blob = values_.Get(context, key);
+    return blob ? std::optional(Must(Map("kept value", blob->bytes))) : std::nullopt;
   }
   void Put(std::string_view key, std::span<const std::string_view> parts) override {
     values_.Put(key, parts);
@@ -98,6 +96,12 @@ class MappingCache final : public storage::Cache {
   }
 
  private:
+  absl::StatusOr<storage::Blob> Map(const std::string& component, std::string_view bytes) {
+    const storage::Descriptor& copy = mapped_[component].emplace_back(memfd_create("copy", 0));
+    EXPECT_TRUE(copy.Write(0, bytes));
+    return storage::MapFile(copy, bytes.size());
+  }
+
   storage::MemoryCache values_;
   std::map<std::string, std::vector<storage::Descriptor>> mapped_;
 };
@@ -156,6 +160,23 @@ TEST(FailedReads, NothingIsKeptOfAnIndexThatWasCutAfterItWasOpened) {
     PlanAndScan(engine, snapshot, query, TimeOf(query.fixture), cutting).IgnoreError();
     ASSERT_TRUE(Must(PlanAndScan(engine, snapshot, query, TimeOf(query.fixture))) == expected)
         << cut_at;
+  }
+}
+
+TEST(FailedReads, ASplitIsNotMadeOfADirectoryThatWasCutAfterThePlan) {
+  const storage::Snapshot snapshot = storage::SnapshotOf(storage::FixtureContents("people_oa"));
+  // These directories are smaller than a page, so only the first cut raises a signal.
+  for (const double kept_share : {0.0, 0.5, 0.9}) {
+    MappingCache cache;
+    planner::Engine deriving(cache, {});
+    ASSERT_TRUE(PlanAndScan(deriving, snapshot, {"people_oa", "", true}, absl::Now()).ok());
+    planner::Engine engine(cache, {});
+    const Context context;
+    const planner::Plan plan =
+        Must(planner::Plan::Make(context, Must(engine.Open(context, snapshot)), {}, {}));
+    ASSERT_TRUE(plan.Resolve(context, 0).ok());
+    cache.Cut("kept value", kept_share);
+    EXPECT_TRUE(absl::IsUnavailable(plan.Resolve(context, 0).status())) << kept_share;
   }
 }
 
