@@ -196,8 +196,9 @@ void IdSet::ForEachBatch(uint32_t begin, uint32_t end,
   if (words_.empty()) {
     const std::span<const uint32_t> ids = within(ids_);
     for (size_t done = 0; done < ids.size(); done += kMaxBatch) {
-      Checkpoint(std::min(kMaxBatch, ids.size() - done));
-      visit(ids.subspan(done, std::min(kMaxBatch, ids.size() - done)));
+      const size_t count = std::min(kMaxBatch, ids.size() - done);
+      Checkpoint(count);
+      visit(ids.subspan(done, count));
     }
     return;
   }

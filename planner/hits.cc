@@ -42,10 +42,10 @@ struct ProbeResult {
   }
 };
 
-std::string ResultKey(const IndexView& view, const sai::Probe& probe, const sai::Audit* audit) {
+std::string ResultKey(const IndexView& view, const Leaf& leaf, const sai::Audit* audit) {
   Digest digest;
   digest.Add("result").Add(view.key()).Add(audit != nullptr ? audit->Serialize() : "");
-  return digest.Add(probe.Fingerprint()).Hex();
+  return digest.Add(leaf.probe_fingerprint).Hex();
 }
 
 std::string KindOf(const absl::Status& fault) {
@@ -170,7 +170,7 @@ absl::Status HitTable::Probe(const Context& context, const Leaf& leaf, size_t ss
                    IndexView::Find(context, table_, sstable, *leaf.index, *leaf.codec));
   ASSIGN_OR_RETURN(const auto audit, view.Vouch(context, leaf.probe, options.reference_time));
   if (!options.bypass_result_cache) {
-    hits.result_key = ResultKey(view, leaf.probe, audit.get());
+    hits.result_key = ResultKey(view, leaf, audit.get());
     if (const auto kept = FindDerived<ProbeResult>(context, table_.workspace(), hits.result_key)) {
       hits.count = kept->count;
       hits.rows = {kept, &kept->rows};

@@ -149,8 +149,8 @@ absl::StatusOr<bool> IndexView::IsClearedByMetadata(const Context& context) cons
         return true;
       }
       if (IsClearedByTail(context, last.last_row).value_or(false)) return true;
-      RETURN_IF_ERROR(
-          context.Check());  // The verdict is kept, so an interruption must not sway it.
+      // The verdict is kept, so an interruption must not sway it.
+      RETURN_IF_ERROR(context.Check());
     }
   }
   // If each row that the shared files number has a term, both passes saw the same rows.

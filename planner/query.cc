@@ -192,12 +192,13 @@ class Rewriter {
 
 // Programs spell a list of tuples as (a = 1 AND b = 2) OR (a = 1 AND b = 3) OR ...
 void NumberLookups(Query& query) {
-  absl::flat_hash_map<std::pair<const cql::Index*, std::string>, size_t> known;
+  absl::flat_hash_map<std::pair<const cql::Index*, std::string_view>, size_t> known;
   for (size_t number = 0; Leaf& leaf : query.leaves) {
     leaf.lookup = query.lookups.size();
-    if (query.leaves.size() > 2 && leaf.index != nullptr && leaf.bounds.empty()) {
+    if (leaf.index != nullptr) leaf.probe_fingerprint = leaf.probe.Fingerprint();
+    if (leaf.index != nullptr && leaf.bounds.empty()) {
       leaf.lookup =
-          known.try_emplace({leaf.index, leaf.probe.Fingerprint()}, leaf.lookup).first->second;
+          known.try_emplace({leaf.index, leaf.probe_fingerprint}, leaf.lookup).first->second;
     }
     if (leaf.lookup == query.lookups.size()) query.lookups.push_back(number);
     ++number;

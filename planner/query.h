@@ -27,6 +27,7 @@ struct Leaf {
   const cql::Index* index = nullptr;
   std::optional<sai::TermCodec> codec;
   sai::Probe probe;
+  std::string probe_fingerprint;
   bool is_by_row = false;     // Else a hit stands for its whole partition.
   bool is_mergeable = false;  // One value decides it, so bounds on it can be intersected.
 
