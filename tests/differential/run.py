@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from differential.scenario import ORIGINS, Scenario
+from differential.spoils import check_spoiled_copies
 from harness.api import Api
 from harness.command import Saiplan
 from harness.judge import Judge
@@ -41,12 +42,15 @@ def scenarios(seeds: Iterable[int], folder: Path) -> Iterator[Scenario]:
         if not group:
             continue
         release, format = origin
+        begun = list(group)
         with (
             tempfile.TemporaryDirectory() as home,
             Node(Path(home), release, format, settings={"flush_compression": "table"}) as node,
         ):
             _advance(group, Scenario.begin, node, errors)
             if release != NEWEST:
+                # Also for a table that has left the group, as its files are still there.
+                _advance(list(begun), Scenario.prepare_upgrade, node, errors)
                 node.restart(NEWEST, uuid_names=True)
                 _advance(group, Scenario.go_on, node, errors)
                 # Until it restarts, Cassandra may list a rebuilt file twice, and fail to snapshot.
@@ -91,9 +95,12 @@ def check(api: Api, scenario: Scenario, filters: int, tight: bool = True) -> Cou
     try:
         judge = Judge(api, scenario.truth, scenario.functions, scenario.replicas)
         if tight:
-            judge.demand_tightness(scenario.versions(), excuse_fallbacks=scenario.is_hazardous)
+            judge.demand_tightness(
+                scenario.versions(), scenario.strays, excuse_fallbacks=scenario.is_hazardous
+            )
         for n, filter in enumerate(judge.random_filters(random.Random(scenario.seed), filters)):
             judge.check(filter, cached=n % 2 == 1, splits=3 if n % 20 < 2 else 1)
+        check_spoiled_copies(judge, scenario.truth, scenario.seed)
         judge.tally.update(["tables", "tables begun on {} as {}".format(*scenario.origin)])
         judge.tally["SSTables"] = len(scenario.truth.partitions)
         return judge.tally

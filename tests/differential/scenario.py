@@ -1,13 +1,14 @@
 """The life of one random table, all of it a function of a seed."""
 
 import random
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from differential.schema import Schema
+from differential.schema import Index, Schema
 from differential.writes import SHORT_TTLS, Writer
 from harness.replicas import link_sstables
-from model.candidates import Version
+from model.candidates import Stray, Version
 from oracle.jvm import NEWEST
 from oracle.node import Format, Node
 from oracle.truth import Truth, snapshot_time
@@ -29,13 +30,14 @@ ORIGINS: list[tuple[str, Format]] = [
 
 
 class Scenario:
-    """Call `begin` on the origin's node, and then `go_on` and `finish` on the newest release."""
+    """Call `begin` and `prepare_upgrade` on the origin, then `go_on` and `finish` on the newest."""
 
     def __init__(self, seed: int, folder: Path) -> None:
         self.seed = seed
         self.functions: dict[str, Type] = {}
         self.truth: Truth
         self.replicas: list[Path] = []
+        self.strays: list[Stray] = []
         self._table = f"t{seed}"
         self._folder = folder / self._table / "snapshot"
         self._random = random.Random(seed)
@@ -54,7 +56,9 @@ class Scenario:
         self._writer.writes_doomed = self.is_hazardous and self._random.random() < 0.25
         self._unbuilt = list(self._schema.indexes)
         self._random.shuffle(self._unbuilt)
-        self._built: list[str] = []
+        self._built: dict[str, Index] = {}  # By name.
+        self._dropped: list[Index] = []  # Until the upgrade is over.
+        self._reindexed: set[str] = set()  # Data.db files whose rows a build has numbered again.
 
     def begin(self, node: Node) -> None:
         node.cql("CREATE TYPE IF NOT EXISTS ks.pair (x int, label text)")
@@ -67,8 +71,23 @@ class Scenario:
         if not self._is_upgraded:
             self._record(node)
 
+    def prepare_upgrade(self, node: Node) -> None:
+        """Drops the indexes that a later release cannot start on: see `hazards.descending_bigint`.
+
+        A table that is not upgraded has its snapshot by now, with those files in it.
+        """
+        if node.release not in ("5.0.0", "5.0.1", "5.0.2"):
+            return
+        fatal = [c.name for c in self._schema.clustering if c.descending and c.cql == "bigint"]
+        for name, index in self._built.items():
+            if index.target in fatal:
+                node.cql(f"DROP INDEX ks.{name}")
+                self._dropped.append(index)
+
     def go_on(self, node: Node) -> None:
         if self._is_upgraded:
+            for index in self._dropped:
+                self._create_index(node, index)
             node.advance(2 * max(SHORT_TTLS))  # Whatever other tables did to the clock.
             self._live(node, self._random.randint(0, 2))
             self._build(node, len(self._unbuilt))
@@ -77,6 +96,9 @@ class Scenario:
         if self._is_upgraded:
             self._record(node)
         self.truth.partitions = node.partitions(self._table, self._folder)
+        self.strays = [
+            stray for name in self.truth.partitions for stray in self._strays(node, name)
+        ]
         index_files = sorted(self._folder.glob("*-SAI+*"))
         if self.is_hazardous and index_files and self._random.random() < 0.3:
             self._spoil(self._random.choice(index_files))
@@ -103,6 +125,29 @@ class Scenario:
         keyed = ((spell([cells[c.name] for c in key]), cells) for cells in self._writer.history)
         return [Version(tokens[text], cells) for text, cells in keyed if text in tokens]
 
+    def _strays(self, node: Node, data_file: str) -> Iterator[Stray]:
+        """Drift runs to an SSTable's end. It loses no row if each value that it moved has expired.
+
+        Such an index is still believed, and its last postings name the wrong rows.
+        """
+        if data_file not in self._reindexed:
+            return
+        table = self.truth.table
+        tokens = frozenset(p.token for p in self.truth.partitions[data_file])
+        stored, live = (
+            node.scan(self._table, {self._folder / data_file: None}, now)
+            for now in (1, self.truth.now)
+        )
+        for n, column in enumerate(table.columns):
+            by_row = column.role in ("clustering", "regular")
+            key = len(table.names("partition_key", *["clustering"] * by_row))
+            kept = {(row.values[:key], row.values[n]) for row in live}
+            for row in reversed([row for row in stored if row.values[n] is not None]):
+                if (row.values[:key], row.values[n]) in kept:
+                    break
+                if (value := table.typed(row)[column.name]) is not None:
+                    yield Stray(column.name, value, tokens)
+
     def _spoil(self, path: Path) -> None:
         stored = bytearray(path.read_bytes())
         path.unlink()
@@ -114,8 +159,12 @@ class Scenario:
         if node.release.startswith("4."):
             return
         for index in self._unbuilt[:count]:
-            self._built.append(node.create_index(self._table, index.target, **index.options))
+            self._create_index(node, index)
         del self._unbuilt[:count]
+
+    def _create_index(self, node: Node, index: Index) -> None:
+        self._built[node.create_index(self._table, index.target, **index.options)] = index
+        self._reindexed.update(node.data_files(self._table))
 
     def _live(self, node: Node, flushes: int) -> None:
         for _ in range(flushes):
@@ -133,7 +182,8 @@ class Scenario:
                 elif roll < 0.5:
                     self._build(node, 1)
                 elif roll < 0.65 and self.is_hazardous and self._built:
-                    node.rebuild_index(self._table, self._random.choice(self._built))
+                    node.rebuild_index(self._table, self._random.choice(list(self._built)))
+                    self._reindexed.update(node.data_files(self._table))
 
     def _maybe_wait(self, node: Node) -> None:
         node.advance(self._random.choice((0, 0, 1000)))

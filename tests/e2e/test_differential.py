@@ -12,3 +12,17 @@ FILTERS = 120
 def test_random_tables_and_filters(api, tmp_path, seeds):
     tallies = [check(api, scenario, FILTERS) for scenario in scenarios(seeds, tmp_path)]
     assert sum(tally["plans that leave a partition out"] for tally in tallies) > 0
+    assert any(name.startswith("copies with ") for tally in tallies for name in tally)
+
+
+def test_indexes_that_an_old_release_left(api, tmp_path):
+    """7708 has one that a later release cannot start on, and 358 is upgraded after having one."""
+    assert [check(api, scenario, FILTERS) for scenario in scenarios((7708, 358), tmp_path)]
+
+
+def test_a_drifted_index_that_is_still_believed(api, tmp_path):
+    (scenario,) = scenarios([7716], tmp_path)
+    check(api, scenario, 300)
+    scenario.strays = []
+    with pytest.raises(AssertionError, match="too wide by 1 "):
+        check(api, scenario, 300)

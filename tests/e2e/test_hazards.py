@@ -1,14 +1,19 @@
 """Whole index files that would lose rows. oracle/hazards.py says how each came about."""
 
+import itertools
 import json
 import os
 import shutil
+import struct
 from decimal import Decimal
 
 import pytest
 
 from harness.plans import planned_tokens, splits_of
+from model.filters import COMPARISONS
 from oracle import hazards, recipes
+from oracle.jvm import NEWEST
+from oracle.node import Node
 from oracle.truth import fixture_names, iso_time, load
 
 # In these the index on b has drifted from the shared files, and that on a has not.
@@ -158,6 +163,50 @@ def test_deletes_and_nulls_alone_force_no_pass_over_the_data(saiplan, oracle, tm
     with data.open("r+b") as file:  # A pass would fail here, and drop the index.
         file.write(bytes(100))
     assert saiplan.plan(data.parent, where="a = 1")["fallbacks"] == []
+
+
+def test_indexes_of_an_early_release(saiplan, tmp_path):
+    with Node(tmp_path / "node", "5.0.0") as node:
+        hazards.descending_bigint(node, "reversed")
+        folder, rows = node.snapshot("reversed", tmp_path / "reversed"), node.rows("reversed")
+        hazards.drift_of_expired_cells(node, "expired")
+        check_drift_of_expired_cells(saiplan, node, "expired")
+        with pytest.raises(AssertionError, match=r"(?s)Illegal Capacity.*RangeTermTree"):
+            node.restart(NEWEST)
+    check_descending_bigint(saiplan, folder, rows)
+
+
+def check_descending_bigint(saiplan, folder, rows):
+    for batch, meta in enumerate(sorted(folder.glob("*+Meta.db"))):
+        least, greatest = (struct.pack("<i", 8) + struct.pack(">q", c + batch) for c in (-40, 36))
+        assert greatest + least in meta.read_bytes()
+    assert batch == 3
+    for op, bound in itertools.product(COMPARISONS, (-41, -40, -1, 0, 17, 39, 40)):
+        where = f"c {op} {bound}"
+        wanted = [row.json for row in rows if COMPARISONS[op](json.loads(row.json)["c"], bound)]
+        assert saiplan.scan(folder, where=where) == wanted
+        plan = saiplan.plan(folder, where=where)
+        assert plan["fallbacks"] == []
+        tokens = [row.token for row in rows]
+        assert sum(len(split.tokens(tokens)) for split in splits_of(plan)) == len(wanted)
+    assert findings(saiplan, folder) == []
+
+
+def check_drift_of_expired_cells(saiplan, node, table):
+    folder = node.snapshot(table)
+    rows = node.rows(table, now=1)
+    last = rows[-1]
+    where = f"b = {json.loads(last.json)['b']}"
+    plan = saiplan.plan(folder, where=where)
+    planned = [
+        token for split in splits_of(plan) for token in split.tokens([r.token for r in rows])
+    ]
+    assert plan["fallbacks"] == []
+    assert len(planned) == 1
+    assert planned != [last.token]
+    assert saiplan.scan(folder, where=where) == []
+    # While the cell was live, the index would have lost its row.
+    assert saiplan.scan(folder, "--now", iso_time(node.advance() - 150), where=where) == [last.json]
 
 
 def findings(saiplan, folder):

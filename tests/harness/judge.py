@@ -14,7 +14,7 @@ import pyarrow as pa
 from harness.api import AS_JSON, Api, Plan, json_rows
 from harness.plans import check_ranges, planned_tokens
 from harness.replicas import token_map
-from model.candidates import Candidates, Version
+from model.candidates import Candidates, Stray, Version
 from model.filters import Filter, Leaf, Rows, positions
 from model.random_filters import FilterMaker
 from oracle.node import Node
@@ -47,7 +47,8 @@ class Judge:
 
         `replicas` share out the snapshot's SSTables, and are read in its place.
         """
-        self._request: dict[str, Any] = {"reference_time": {"seconds": truth.now}, "read": AS_JSON}
+        self._options: dict[str, Any] = {"reference_time": {"seconds": truth.now}, "read": AS_JSON}
+        self._request = dict(self._options)
         if replicas:
             self._request["sources"] = list(map(str, replicas))
             self._request |= {"token_map": token_map(replicas), "consistency": "CONSISTENCY_ALL"}
@@ -66,14 +67,16 @@ class Judge:
         self._all_rows = api.read(plan)
         self._compare(json_rows(self._all_rows), [row.json for row in truth.rows])
 
-    def demand_tightness(self, versions: list[Version], excuse_fallbacks: bool = False) -> None:
+    def demand_tightness(
+        self, versions: list[Version], strays: Sequence[Stray] = (), excuse_fallbacks: bool = False
+    ) -> None:
         """With `excuse_fallbacks`, the SSTables that a plan reports may add their partitions."""
         sizes = (p.end - p.start for file in self._truth.partitions.values() for p in file)
         small = max(sizes, default=0) < _SMALL_PARTITION_BYTES
         schema = (self._truth.folder / "schema.cql").read_text()
         # A partition that holds only deletions has no version, but is read by "everything".
         bare = [Version(token, {}) for token in self._truth.tokens]
-        self._candidates = Candidates(self._truth.table, schema, versions + bare, small)
+        self._candidates = Candidates(self._truth.table, schema, versions + bare, strays, small)
         self._excuses_fallbacks = excuse_fallbacks
 
     def leaf(self, column: str, op: str, *values: Any) -> Leaf:
@@ -83,9 +86,11 @@ class Judge:
         maker = FilterMaker(self._operands, self._rows, generator)
         return (maker.filter() for _ in range(count))
 
-    def random_leaves(self, generator: random.Random, each: int) -> Iterator[Filter]:
+    def random_leaves(
+        self, generator: random.Random, each: int, operands: Sequence[str] = ()
+    ) -> Iterator[Filter]:
         maker = FilterMaker(self._operands, self._rows, generator)
-        return (maker.leaf(operand) for operand in self._operands for _ in range(each))
+        return (maker.leaf(operand) for operand in operands or self._operands for _ in range(each))
 
     def allowed(self, filter: Filter) -> set[int]:
         assert self._candidates
@@ -101,6 +106,19 @@ class Judge:
         except Exception as error:
             error.add_note(f"source: {self._truth.folder}\nfilter: {filter.sql()[:2000]!r}")
             raise
+
+    def check_copy(self, request: Mapping[str, Any], filter: Filter) -> None:
+        """Demands only the right rows, from the sources that the fields in `request` name."""
+        try:
+            plan = self._api.plan(self._truth.folder, filter.sql(), **self._options, **request)
+            self._check_rows(self._api.read(plan), list(positions(self._rows.evaluate(filter))))
+        except Exception as error:
+            error.add_note(f"filter: {filter.sql()[:2000]!r}")
+            raise
+
+    def warnings(self, request: Mapping[str, Any]) -> list[Any]:
+        """Those of an unfiltered plan."""
+        return list(self._api.stream("Plan", **self._options, **request)[0].header.warnings)
 
     def _check(self, filter: Filter, cached: bool, splits: int) -> set[int]:
         text = filter.sql()

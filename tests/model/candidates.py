@@ -25,13 +25,28 @@ class Version:
     cells: Mapping[str, Any]  # With the primary key.
 
 
+@dataclass(frozen=True)
+class Stray:
+    """A value whose posting may have drifted to another row of its SSTable."""
+
+    column: str
+    value: Any
+    tokens: frozenset[int]  # Of that SSTable.
+
+
 class Candidates:
     def __init__(
-        self, table: Table, schema: str, versions: Sequence[Version], small_partitions: bool
+        self,
+        table: Table,
+        schema: str,
+        versions: Sequence[Version],
+        strays: Sequence[Stray],
+        small_partitions: bool,
     ) -> None:
         """With `small_partitions`, statistics show that no term was too long to be indexed."""
         self._table = table
         self._columns = {column.name: column for column in table.columns}
+        self._strays = strays
         self._small_partitions = small_partitions
         # Maps a column and a target to whether the index is analyzed.
         self._indexes = {
@@ -53,9 +68,11 @@ class Candidates:
 
     def tokens(self, filter: Filter, unindexed: Iterable[int] = ()) -> set[int]:
         """Each leaf also finds the partitions `unindexed`."""
-        given = sum(self._partitions.get(token, 0) for token in set(unindexed))
-        found = self._find(filter, True, given)
+        found = self._find(filter, True, self._whole(unindexed))
         return {token for token, mask in self._partitions.items() if mask & found}
+
+    def _whole(self, tokens: Iterable[int]) -> int:
+        return sum(self._partitions.get(token, 0) for token in set(tokens))
 
     def _find(self, filter: Filter, outcome: bool, given: int) -> int:
         if isinstance(filter, Leaf):
@@ -76,6 +93,9 @@ class Candidates:
         if holds is None:
             return self._everything
         hits = self._rows.where(leaf.operand, lambda value: value is not None and holds(value))
+        for stray in self._strays:
+            if stray.column == leaf.operand and holds(stray.value):
+                hits |= self._whole(stray.tokens)
         by_row = self._columns[leaf.operand].role in ("clustering", "regular")
         return sum(m for m in (self._same_row if by_row else self._partitions.values()) if m & hits)
 

@@ -58,6 +58,17 @@ def rebuilt_index(node: Node, table: str) -> None:
     node.rebuild_index(table, f"{table}_a")
 
 
+def drift_of_expired_cells(node: Node, table: str) -> None:
+    """Up to 5.0.4 a rebuild numbers empty static rows too. b drifts, but all of b has expired."""
+    create(node, table, _WIDE, ["a", "b"])
+    expiring = "UPDATE $t USING TTL 100 SET b = {0} WHERE k = {0} AND c = 0"
+    lasting = "UPDATE $t SET a = {0} WHERE k = {0} AND c = 0"
+    updates = (text.format(k) for k in range(20) for text in (expiring, lasting))
+    write(node, table, updates, "UPDATE $t SET s = 1 WHERE k = 0")
+    node.rebuild_index(table, f"{table}_a")
+    node.advance(200)
+
+
 def index_after_drop(node: Node, table: str, added_again: bool) -> None:
     """The build of b skips the rows that held only a column since dropped."""
     create(node, table, _PAIR + ", gone int", ["a"])
@@ -129,6 +140,21 @@ def descending_empty_text(node: Node, table: str) -> None:
     insert = "INSERT INTO $t (k, c) VALUES ({}, '{}')"
     write(node, table, (insert.format(k, ["", "a", "b"][k % 3]) for k in range(60)))
     _confirm_loss(node, table, "c", "")
+
+
+def descending_bigint(node: Node, table: str) -> None:
+    """Up to 5.0.2 Meta has the greatest term as the least, and the least as the greatest.
+
+    The terms themselves ascend. Later releases die on starting over a few such SSTables.
+    """
+    definition = "k int, c bigint, PRIMARY KEY (k, c)"
+    create(node, table, definition, ["c"], "CLUSTERING ORDER BY (c DESC)")
+    insert = "INSERT INTO $t (k, c) VALUES ({}, {})"
+    for batch in range(4):
+        keys = range(20 * batch, 20 * batch + 20)
+        write(node, table, (insert.format(k, 4 * (k % 20 - 10) + batch) for k in keys))
+        if batch == 0:  # A build writes Meta by other code than a flush does.
+            node.compact(table)
 
 
 def numbers(node: Node, table: str) -> None:

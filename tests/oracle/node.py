@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from oracle import jvm
-from oracle.truth import KEYSPACE, Column, Partition, Row, Table, Truth, snapshot_time
+from oracle.truth import KEYSPACE, Column, Partition, Row, Table, Truth, exact_json, snapshot_time
 
 Format = Literal["nb", "oa", "da"]
 ByteRanges = Sequence[Sequence[int]]
@@ -197,6 +197,10 @@ class Node:
         (folder,) = self.call("snapshot", table=table, tag=tag or uuid.uuid4().hex)
         return Path(shutil.copytree(folder, copy_to) if copy_to else folder)
 
+    def data_files(self, table: str) -> list[str]:
+        """The names of those in the table's live folder."""
+        return sorted(p.name for p in self.home.glob(f"data/{KEYSPACE}/{table}-*/*-Data.db"))
+
     # True answers.
 
     def describe(self, table: str) -> Table:
@@ -229,8 +233,9 @@ class Node:
         """What SELECT gives at the time `now`, in token and clustering order."""
         now = self.advance() if now is None else now
         suffix = f" WHERE {where}" if where else ""
-        values, as_json = self.describe(table).selects()
-        return _rows(self.cql(values + suffix, now), self.cql(as_json + suffix, now))
+        described = self.describe(table)
+        values, as_json = described.selects()
+        return _rows(described, self.cql(values + suffix, now), self.cql(as_json + suffix, now))
 
     def record(self, table: str, copy_to: Path | None = None) -> Truth:
         """Takes a snapshot, with the true answers for it. Needs the newest release."""
@@ -265,10 +270,9 @@ class Node:
 
         Needs the newest release.
         """
-        values, as_json = self.describe(table).selects()
-        return _rows(
-            self.select(table, values, files, now), self.select(table, as_json, files, now)
-        )
+        described = self.describe(table)
+        values, as_json = (self.select(table, text, files, now) for text in described.selects())
+        return _rows(described, values, as_json)
 
     def select(
         self, table: str, select: str, files: Mapping[Path, ByteRanges | None], now: int
@@ -292,8 +296,12 @@ def _from_hex(rows: list[list[str | None]]) -> list[list[Any]]:
     return [[None if value is None else bytes.fromhex(value) for value in row] for row in rows]
 
 
-def _rows(values: list[list[Any]], as_json: list[list[Any]]) -> list[Row]:
+def _rows(table: Table, values: list[list[Any]], as_json: list[list[Any]]) -> list[Row]:
     return [
-        Row(int.from_bytes(token, signed=True), tuple(cells), text.decode())
+        Row(
+            int.from_bytes(token, signed=True),
+            tuple(cells),
+            exact_json(table, cells, text.decode()),
+        )
         for (token, *cells), (text,) in zip(values, as_json, strict=True)
     ]
