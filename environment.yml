@@ -26,6 +26,7 @@ dependencies:
   - libcrc32c=1.1.2
   - libhwy=1.4.0
   - icu=78.3
+  - simdutf=8.2.0
   - gmp=6.3.0
   - yaml-cpp=0.8.0
   - prometheus-cpp=1.3.0

@@ -1,1 +1,1 @@
-saiplan_library(cql PUBLIC saiplan_base PRIVATE saiplan_dep::gmp)
+saiplan_library(cql PUBLIC saiplan_base PRIVATE saiplan_dep::gmp ICU::uc simdutf::simdutf)

@@ -59,12 +59,13 @@ class Parser {
     using Function = Selector::Function;
     Selector selector;
     if (in_.kind() == Class::kWord && in_.Following().At("(")) {
-      if (!in_.At("token") && !in_.At("writetime") && !in_.At("ttl")) {
-        return in_.Error("unknown function; there are token(), writetime() and ttl()");
+      if (!in_.At("token") && !in_.At("writetime") && !in_.At("ttl") && !in_.At("lower")) {
+        return in_.Error("unknown function; there are lower(), token(), writetime() and ttl()");
       }
-      selector.function = in_.At("token") ? Function::kToken
-                          : in_.At("ttl") ? Function::kTtl
-                                          : Function::kWritetime;
+      selector.function = in_.At("token")   ? Function::kToken
+                          : in_.At("ttl")   ? Function::kTtl
+                          : in_.At("lower") ? Function::kLower
+                                            : Function::kWritetime;
       in_ = in_.Following().Following();
       if (selector.function == Function::kToken && in_.Take(")")) return selector;
       do {
@@ -226,8 +227,9 @@ class Parser {
   absl::StatusOr<Op> Operator(bool after_not) {
     if (in_.Take("BETWEEN")) return Op::kBetween;
     if (in_.Take("LIKE")) return Op::kLike;
+    if (in_.Take("ILIKE")) return Op::kILike;
     if (in_.Take("CONTAINS")) return in_.Take("KEY") ? Op::kContainsKey : Op::kContains;
-    if (after_not) return in_.Expected("IN, BETWEEN, LIKE or CONTAINS");
+    if (after_not) return in_.Expected("IN, BETWEEN, LIKE, ILIKE or CONTAINS");
     if (const Comparison* comparison = TakeComparison()) return comparison->op;
     if (in_.At(".")) return in_.Error("a filter cannot name a field, nor a column's table");
     if (in_.At(",")) return in_.Error("a comparison takes one column; join several with AND or OR");

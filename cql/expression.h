@@ -34,7 +34,7 @@ struct Literal {
 };
 
 struct Selector {
-  enum class Function : uint8_t { kColumn, kMapValue, kToken, kWritetime, kTtl };
+  enum class Function : uint8_t { kColumn, kMapValue, kToken, kWritetime, kTtl, kLower };
   Function function = Function::kColumn;
   std::vector<std::string> columns;  // Exact names. Several only for token(), which may have none.
   Literal map_key;
@@ -59,6 +59,7 @@ struct Expression {
     kLike,
     kContains,
     kContainsKey,
+    kILike,
   };
   Op op = Op::kTrue;
   std::vector<Expression> children;

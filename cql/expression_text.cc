@@ -122,6 +122,8 @@ std::string_view OperatorText(Op op, bool negated) {
       return negated ? " NOT BETWEEN " : " BETWEEN ";
     case Op::kLike:
       return negated ? " NOT LIKE " : " LIKE ";
+    case Op::kILike:
+      return negated ? " NOT ILIKE " : " ILIKE ";
     case Op::kContains:
       return negated ? " NOT CONTAINS " : " CONTAINS ";
     case Op::kContainsKey:
@@ -176,6 +178,8 @@ std::string ToString(const Selector& selector) {
       return absl::StrCat("token(", names, ")");
     case Selector::Function::kWritetime:
       return absl::StrCat("writetime(", names, ")");
+    case Selector::Function::kLower:
+      return absl::StrCat("lower(", names, ")");
     case Selector::Function::kTtl:
       return absl::StrCat("ttl(", names, ")");
     default:

@@ -99,6 +99,7 @@ class LeafBinder {
       case Op::kIsNull:
         return negated_ ? Finish({Interval()}, false) : NullTest();
       case Op::kLike:
+      case Op::kILike:
         return Like();
       case Op::kContains:
       case Op::kContainsKey:
@@ -177,6 +178,7 @@ class LeafBinder {
     if (!type.IsText()) return Invalid("LIKE needs text, not ", type.ToString());
     if (HasNull()) return Constant(false);
     ASSIGN_OR_RETURN(Placement pattern, PlaceValue(leaf_.literals[0]));
+    if (leaf_.op == Op::kILike) LowerCase(std::string(pattern.value), pattern.value);
     const LikeShape shape = ShapeOf(pattern.value);
     if (!shape.is_valid) return Invalid("the pattern ends in a lone \\; write \\\\ to match one");
     if (shape.is_exact) return Finish({PointAt(shape.prefix)}, negated_);
@@ -221,7 +223,15 @@ class LeafBinder {
 
 [[gnu::noinline]] absl::StatusOr<Filter> BindLeaf(const Expression& leaf, bool negated,
                                                   const Schema& schema) {
-  ASSIGN_OR_RETURN(Operand operand, BindSelector(leaf.selector, schema));
+  using Function = Selector::Function;
+  const Function function = leaf.selector.function;
+  if (leaf.op == Op::kILike && function != Function::kColumn && function != Function::kLower) {
+    return Invalid("ILIKE needs a text column, not ", Excerpt(ToString(leaf.selector)));
+  }
+  ASSIGN_OR_RETURN(Operand operand,
+                   leaf.op == Op::kILike
+                       ? BindSelector({Function::kLower, leaf.selector.columns}, schema)
+                       : BindSelector(leaf.selector, schema));
   absl::StatusOr<Filter> bound = LeafBinder(leaf, negated, std::move(operand)).Bind();
   if (bound.ok()) return bound;
   return About(Excerpt(ToString(leaf.selector)), bound.status());

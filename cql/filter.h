@@ -28,7 +28,7 @@ struct Interval {
 
 // What a predicate or an output column reads from a row.
 struct Operand {
-  enum class Source : uint8_t { kColumn, kToken, kWritetime, kTtl };
+  enum class Source : uint8_t { kColumn, kToken, kWritetime, kTtl, kLower };
   Source source = Source::kColumn;
   int column = 0;    // Unused for kToken.
   TypePtr type;      // The column's; bigint for kToken and kWritetime; int for kTtl.
@@ -77,7 +77,7 @@ struct Filter {
 // values of its column's type moves to the bound that keeps the meaning.
 absl::StatusOr<Filter> Bind(const Expression& expression, const Schema& schema);
 
-// Reads an output column: a name (exact, else as a CQL identifier), writetime(c), ttl(c), token(k).
+// Reads an output column: a name (exact, else as a CQL identifier), or a function of one.
 absl::StatusOr<Operand> ParseOperand(std::string_view text, const Schema& schema);
 
 // Reads one CQL literal as a value of `type`.

@@ -148,7 +148,7 @@ bool AppendBare(Kind kind, std::string_view value, Style style, std::string& out
     case Kind::kDouble:
       if (const double number = LoadFloating(value);
           style == Style::kJson && !std::isfinite(number)) {
-        out += "null";
+        out += std::isnan(number) ? R"("NaN")" : number > 0 ? R"("Infinity")" : R"("-Infinity")";
       } else if (kind == Kind::kFloat) {
         AppendJavaFloat(static_cast<float>(number), out);
       } else {

@@ -10,7 +10,8 @@
 // Values as text. Each function fails with DATA_LOSS on a malformed value.
 namespace saiplan::cql {
 
-// Exactly as Cassandra's SELECT JSON prints it.
+// As Cassandra's SELECT JSON prints it, except that NaN and the infinities are strings, which
+// INSERT JSON accepts. SELECT JSON prints them as null.
 absl::Status AppendJson(const Type& type, std::string_view value, std::string& out);
 
 // For people: scalars bare (NaN and the infinities by name), nested values as CQL literals.

@@ -46,6 +46,13 @@ absl::StatusOr<Operand> BindSelector(const Selector& selector, const Schema& sch
   if (selector.function == Function::kColumn || selector.function == Function::kMapValue) {
     return Operand{Operand::Source::kColumn, index, column.type, column.name};
   }
+  if (selector.function == Function::kLower) {
+    if (!column.type->IsText())
+      return Invalid("lower() and ILIKE need text, but ", QuoteIdentifier(column.name), " is ",
+                     column.type->ToString());
+    return Operand{Operand::Source::kLower, index, column.type,
+                   absl::StrCat("lower(", column.name, ")")};
+  }
   if (column.role < ColumnRole::kStatic || column.type->multi_cell) {
     return absl::InvalidArgumentError(
         absl::StrCat(ToString(selector), " is not defined: ", QuoteIdentifier(column.name),

@@ -79,7 +79,7 @@ absl::StatusOr<size_t> ChooseTable(std::span<const Statement> statements,
     return Invalid("the schema has no table ", wanted.ToString(), "; it has ", Excerpt(names, 300));
   }
   if (matches.size() > 1) {
-    return Invalid("the schema has several tables, and nothing tells which one is meant: ",
+    return Invalid("the schema has several tables; say which is meant with --table: ",
                    Excerpt(names, 300));
   }
   if (is_view(matches[0])) {
@@ -93,6 +93,31 @@ bool IsSaiClass(std::string_view name) {
   return absl::EqualsIgnoreCase(name, "sai") ||
          absl::EqualsIgnoreCase(name, "StorageAttachedIndex") ||
          absl::EqualsIgnoreCase(name, "org.apache.cassandra.index.sai.StorageAttachedIndex");
+}
+
+// Cassandra keeps simple and multi-cell columns in two lists, sorted by names whose first byte
+// alone is signed. SELECT * merges the lists with all bytes signed.
+void SortAsSelected(std::vector<Column>& columns) {
+  const auto is_multi_cell = [](const Column& column) { return column.type->multi_cell; };
+  const auto listed = [&](const Column& c) {
+    return std::tuple(is_multi_cell(c), c.role, c.position, static_cast<int8_t>(c.name[0]),
+                      std::string_view(c.name));
+  };
+  std::ranges::sort(columns, {}, listed);
+  const auto goes_first = [](const Column& a, const Column& b) {
+    const auto as_signed = [](char byte) { return static_cast<int8_t>(byte); };
+    return a.role != b.role
+               ? a.role < b.role
+               : std::ranges::lexicographical_compare(a.name, b.name, {}, as_signed, as_signed);
+  };
+  std::vector<Column> merged;
+  const auto middle = std::ranges::find_if(columns, is_multi_cell);
+  for (auto simple = columns.begin(), multi = middle; simple != middle || multi != columns.end();) {
+    const bool takes_multi =
+        simple == middle || (multi != columns.end() && goes_first(*multi, *simple));
+    merged.push_back(std::move(*(takes_multi ? multi : simple)++));
+  }
+  columns = std::move(merged);
 }
 
 // Applies the statements about one table, in order.
@@ -160,8 +185,7 @@ class TableReader {
       }
       schema_.columns.push_back(std::move(draft.column));
     }
-    std::ranges::stable_sort(schema_.columns, {},
-                             [](const Column& c) { return std::pair(c.role, c.position); });
+    SortAsSelected(schema_.columns);
     for (const Statement* index : indexes_) RETURN_IF_ERROR(AddIndex(*index));
     // Both a snapshot and DESCRIBE ... WITH INTERNALS give the id along with the drops.
     schema_.undefined_types = types.undefined();
@@ -326,7 +350,7 @@ class TableReader {
   }
 
   Schema schema_;
-  std::map<std::string, Draft> columns_;  // By name, which is the order of SELECT *.
+  std::map<std::string, Draft> columns_;
   std::vector<std::string> key_;
   std::vector<const Statement*> indexes_;
 };

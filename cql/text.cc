@@ -1,5 +1,9 @@
 #include "cql/text.h"
 
+#include <simdutf.h>
+#include <unicode/bytestream.h>
+#include <unicode/casemap.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -48,9 +52,15 @@ size_t CharacterSize(std::string_view text) {
   return code >= kLeast[size] && code <= 0x10FFFF && !is_surrogate ? size : 0;
 }
 
-bool IsUtf8(std::string_view text) {
-  while (const size_t size = CharacterSize(text)) text.remove_prefix(size);
-  return text.empty();
+bool IsUtf8(std::string_view text) { return simdutf::validate_utf8(text.data(), text.size()); }
+
+void LowerCase(std::string_view text, std::string& out) {
+  out.assign(text);
+  if (simdutf::validate_ascii(text.data(), text.size())) return absl::AsciiStrToLower(&out);
+  out.clear();
+  icu::StringByteSink<std::string> sink(&out);
+  UErrorCode error = U_ZERO_ERROR;  // Bytes that are not UTF-8 are copied.
+  icu::CaseMap::utf8ToLower("", 0, text, sink, nullptr, error);
 }
 
 std::string Excerpt(std::string_view text, size_t size) {

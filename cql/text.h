@@ -10,6 +10,9 @@ namespace saiplan::cql {
 size_t CharacterSize(std::string_view text);
 bool IsUtf8(std::string_view text);
 
+// Sets `out` to `text` in lower case, by Unicode's rules for no language in particular.
+void LowerCase(std::string_view text, std::string& out);
+
 // At most about `size` bytes of `text`, fit for one line of a message.
 std::string Excerpt(std::string_view text, size_t size = 80);
 

@@ -38,7 +38,9 @@ std::optional<std::string> LocalKeyOf(const storage::Snapshot& snapshot) {
   }
   digest.Add(snapshot.nodes.size());
   for (const storage::Node& node : snapshot.nodes) {
-    digest.Add(node.name).Add(node.folders.size());
+    digest.Add(node.name)
+        .Add(node.folders.size())
+        .Add(reinterpret_cast<uintptr_t>(node.manifest.get()));
     for (const storage::Folder& folder : node.folders) {
       if (!folder.files.empty() && !folder.files.front()->is_local()) return std::nullopt;
       digest.Add(Checksum({reinterpret_cast<const char*>(folder.files.data()),
@@ -50,7 +52,8 @@ std::optional<std::string> LocalKeyOf(const storage::Snapshot& snapshot) {
     digest.Add(range.start).Add(range.end).Add(nodes.size());
     for (const int node : nodes) digest.Add(node);
   }
-  for (const std::string& note : snapshot.notes) digest.Add(note);
+  for (const Warning& warning : snapshot.warnings) digest.Add(warning.message);
+  digest.Add(snapshot.keeps_old_backups ? 1 : 0).Add(snapshot.is_schema_given ? 1 : 0);
   return digest.Hex();
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "planner/derived.h"
 #include "planner/directory.h"
@@ -10,6 +12,12 @@
 
 namespace saiplan::planner {
 namespace {
+
+constexpr uint64_t kSampleBytes = 8 << 10;
+constexpr uint64_t kTailRows = 32;
+// A Data.db of this size comes in one read, and its samples in four.
+constexpr uint64_t kOneReadBytes = 64 << 10;
+constexpr std::string_view kStaticClustering = "\x18";
 
 struct Verdict {
   bool is_cleared = false;
@@ -42,9 +50,9 @@ absl::StatusOr<IndexView> IndexView::Find(const Context& context, const Table& t
 }
 
 absl::Status IndexView::Fetch(const Context& context, const SSTable& sstable,
-                              const cql::Index& index, const sai::TermCodec& codec) {
+                              const cql::Index& index, size_t tree_width) {
   for (const storage::File* file :
-       sstable.IndexFiles(index, codec.tree_width()).value_or(sai::FileGroup())) {
+       sstable.IndexFiles(index, tree_width).value_or(sai::FileGroup())) {
     RETURN_IF_ERROR(sstable.workspace().cache().Fetch(context, *file));
   }
   return absl::OkStatus();
@@ -66,6 +74,9 @@ absl::StatusOr<IndexView::SharedFiles> IndexView::OpenSharedFiles(const Context&
   SharedFiles files;
   ASSIGN_OR_RETURN(files.tokens, sstable_->OpenArray(context, sai::Shared::kTokens));
   ASSIGN_OR_RETURN(files.partitions, sstable_->OpenArray(context, sai::Shared::kPartitions));
+  if (files.partitions->size() != files.tokens->size()) {
+    return Damaged("RowToPartition and RowToToken differ in length");
+  }
   if (sstable_->has_clustering()) {
     ASSIGN_OR_RETURN(files.clusterings, sstable_->OpenKeys(context, sai::Shared::kClusterings));
   }
@@ -92,20 +103,83 @@ bool IndexView::MayHaveStaticOrDroppedCells() const {
          std::ranges::any_of(header.regular_columns, is_gone);
 }
 
+// As a segment spells it. Empty if there is no such row.
+absl::StatusOr<std::string> IndexView::KeyOfRow(const Context& context, uint64_t row) const {
+  ASSIGN_OR_RETURN(const SharedFiles shared, OpenSharedFiles(context));
+  ASSIGN_OR_RETURN(const auto keys, sstable_->OpenKeys(context, sai::Shared::kPartitionKeys));
+  if (row >= shared.partitions->size()) return "";
+  std::string key(sai::KeyStore::Cursor(*keys).At((*shared.partitions)[row]));
+  if (!shared.clusterings) return key;
+  const std::string clustering(sai::KeyStore::Cursor(*shared.clusterings).At(row));
+  // Each part follows the byte 40, or is the byte 3E if it is a static row's; 38 ends the key.
+  const std::string second = clustering == kStaticClustering ? "\x3E" : "\x40" + clustering;
+  return absl::StrCat("\x40", key, second, "\x38");
+}
+
 // Drift only ever grows along an SSTable, so a segment whose last row id has the right key has
 // none.
 absl::StatusOr<bool> IndexView::EndsWhereItSays(const Context& context,
                                                 const sai::Segment& segment) const {
-  ASSIGN_OR_RETURN(const auto partitions, sstable_->OpenArray(context, sai::Shared::kPartitions));
-  ASSIGN_OR_RETURN(const auto keys, sstable_->OpenKeys(context, sai::Shared::kPartitionKeys));
-  if (segment.last_row >= partitions->size()) return false;
-  std::string key(sai::KeyStore::Cursor(*keys).At((*partitions)[segment.last_row]));
-  if (!sstable_->has_clustering()) return key == segment.last_key;
-  ASSIGN_OR_RETURN(const auto clusterings, sstable_->OpenKeys(context, sai::Shared::kClusterings));
-  const std::string clustering(sai::KeyStore::Cursor(*clusterings).At(segment.last_row));
-  // Each part follows the byte 40, or is the byte 3E if it is a static row's; 38 ends the key.
-  const std::string second = clustering == "\x18" ? "\x3E" : "\x40" + clustering;
-  return absl::StrCat("\x40", key, second, "\x38") == segment.last_key;
+  ASSIGN_OR_RETURN(const std::string key, KeyOfRow(context, segment.last_row));
+  return !key.empty() && key == segment.last_key;
+}
+
+// Whether the index starts and ends at keys that a build or a flush of this SSTable would give it.
+absl::StatusOr<bool> IndexView::HasOwnKeys(const Context& context,
+                                           const sai::ColumnIndex& index) const {
+  ASSIGN_OR_RETURN(const SharedFiles shared, OpenSharedFiles(context));
+  const int64_t rows = index.row_count();
+  const auto is_at_end = [&](std::string_view key, uint64_t own_row, int64_t end,
+                             int step) -> absl::StatusOr<bool> {
+    for (const uint64_t row : {own_row, static_cast<uint64_t>(end)}) {
+      ASSIGN_OR_RETURN(const std::string found, KeyOfRow(context, row));
+      if (found == key) return true;
+    }
+    if (!shared.clusterings || sstable_->header().static_columns.empty()) return false;
+    sai::KeyStore::Cursor clusterings(*shared.clusterings);
+    const bool is_static = clusterings.At(end) == kStaticClustering;
+    int64_t row = end;  // Goes to the nearest row of the other kind.
+    for (; row >= 0 && row < rows && (clusterings.At(row) == kStaticClustering) == is_static;
+         row += step)
+      Checkpoint();
+    ASSIGN_OR_RETURN(const std::string found, KeyOfRow(context, row));
+    return found == key;
+  };
+  const sai::Segment& first = index.segments().front();
+  const sai::Segment& last = index.segments().back();
+  ASSIGN_OR_RETURN(const bool starts, is_at_end(first.first_key, first.least_row, 0, 1));
+  return starts ? is_at_end(last.last_key, last.last_row, rows - 1, -1) : false;
+}
+
+// Replicas and rewrites share keys, so this also reads a few stretches of Data.db: at the first
+// and the last posting, between them, and at the end, where any difference in rows has added up.
+absl::StatusOr<bool> IndexView::AgreesWithSamples(const Context& context,
+                                                  const sai::ColumnIndex& index) const {
+  ASSIGN_OR_RETURN(const SharedFiles shared, OpenSharedFiles(context));
+  const uint64_t last = index.segments().back().last_row;
+  const uint64_t first = std::min(index.segments().front().least_row, last);
+  // A flush keeps the posting of a value that was deleted before it.
+  const bool keeps_values =
+      sstable_->statistics().first_expiry == sstable::kNever && !MayHaveStaticOrDroppedCells();
+  const uint64_t tail = index.row_count() - std::min<uint64_t>(index.row_count(), kTailRows);
+  for (const uint64_t row : std::set{first, (first + last) / 2, last, tail}) {
+    const cql::Token token = (*shared.tokens)[row];
+    if (token == cql::kMinToken) return false;
+    const std::array cuts = {token - 1, cql::kMaxToken};
+    ASSIGN_OR_RETURN(const Directory directory,
+                     SampleDirectory(context, *sstable_, cuts, /*with_rows=*/true));
+    const uint32_t entry = directory.UpperBound(cuts[0]);
+    sai::Sample sample{.first_row = directory.FirstRow(entry), .bytes = kSampleBytes};
+    if (sample.first_row > row) return false;
+    if (keeps_values && (row == first || row == last)) sample.row_with_value = row;
+    const auto reader = sstable_->Read(context, {});
+    reader->stream().Seek(directory.BytesOf(entry, directory.size()));
+    ASSIGN_OR_RETURN(const bool agrees,
+                     sai::AgreesWithSample(context, table_->schema(), index_->column, *codec_,
+                                           index, shared.numbering(), sample, *reader));
+    if (!agrees) return false;
+  }
+  return true;
 }
 
 // If the last posting is the last value's row, the index and the shared files number alike up to
@@ -162,6 +236,21 @@ absl::StatusOr<bool> IndexView::IsClearedByMetadata(const Context& context) cons
   return rows.size() == index->row_count();
 }
 
+// Whether the index is this SSTable's and whole, by what is far cheaper than reading Data.db.
+absl::StatusOr<bool> IndexView::IsClearedCheaply(const Context& context) const {
+  ASSIGN_OR_RETURN(const auto index, Open(context));
+  // An empty index has nothing that ties it to an SSTable.
+  if (index->segments().empty()) return false;
+  // Passes over an SSTable disagree only about rows that are empty or hold nothing live, and a
+  // flush skips only rows with a deletion, and static rows.
+  if (sstable_->statistics().first_expiry != sstable::kNever || MayHaveStaticOrDroppedCells()) {
+    ASSIGN_OR_RETURN(const bool is_whole, IsClearedByMetadata(context));
+    if (!is_whole) return false;
+  }
+  ASSIGN_OR_RETURN(const bool has_own_keys, HasOwnKeys(context, *index));
+  return has_own_keys ? AgreesWithSamples(context, *index) : false;
+}
+
 absl::StatusOr<sai::Audit> IndexView::Audit(const Context& context) const {
   ASSIGN_OR_RETURN(const auto index, Open(context));
   ASSIGN_OR_RETURN(const SharedFiles shared, OpenSharedFiles(context));
@@ -191,13 +280,12 @@ Shared<sai::Audit> IndexView::Vouch(const Context& context, const sai::Probe& pr
   }
   Workspace& workspace = sstable_->workspace();
   bool is_cleared =
-      !probe.is_doubted && !probe.may_match_unindexed_empty &&
+      !table_->is_small() && sstable_->data().size() > kOneReadBytes && !probe.is_doubted &&
+      !probe.may_match_unindexed_empty &&
       !(probe.may_match_oversized && statistics.max_partition_bytes > sai::kAlwaysIndexedSize);
-  // Passes over an SSTable disagree only about rows that are empty or hold nothing live, and a
-  // flush skips only rows with a deletion, and static rows.
-  if (is_cleared && (statistics.first_expiry != sstable::kNever || MayHaveStaticOrDroppedCells())) {
+  if (is_cleared) {
     const auto judge = [&]() -> absl::StatusOr<Verdict> {
-      ASSIGN_OR_RETURN(const bool cleared, IsClearedByMetadata(context));
+      ASSIGN_OR_RETURN(const bool cleared, IsClearedCheaply(context));
       return Verdict{cleared};
     };
     const std::string key = key_ + (MayHaveStaticOrDroppedCells() ? "w" : "v");

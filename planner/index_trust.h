@@ -13,8 +13,8 @@
 namespace saiplan::planner {
 
 // One index in one SSTable, and how far it can be believed. Valid checksums are not enough:
-// Cassandra leaves some values out, and an index built apart from the shared files may number the
-// rows differently.
+// Cassandra leaves some values out, an index built apart from the shared files may number the
+// rows differently, and a copy may have put another SSTable's index under this one's name.
 class IndexView {
  public:
   // NOT_FOUND if files are missing. The arguments must outlive the view.
@@ -22,7 +22,7 @@ class IndexView {
                                         const cql::Index& index, const sai::TermCodec& codec);
   // Fails if a remote end withholds the index's files, which is no fault of the index.
   static absl::Status Fetch(const Context& context, const SSTable& sstable, const cql::Index& index,
-                            const sai::TermCodec& codec);
+                            size_t tree_width);
 
   const std::string& key() const { return key_; }  // Of the files and the definition.
   Shared<sai::ColumnIndex> Open(const Context& context) const;
@@ -46,6 +46,11 @@ class IndexView {
   absl::StatusOr<SharedFiles> OpenSharedFiles(const Context& context) const;
   bool StoresColumn() const;
   bool MayHaveStaticOrDroppedCells() const;
+  absl::StatusOr<bool> IsClearedCheaply(const Context& context) const;
+  absl::StatusOr<bool> HasOwnKeys(const Context& context, const sai::ColumnIndex& index) const;
+  absl::StatusOr<bool> AgreesWithSamples(const Context& context,
+                                         const sai::ColumnIndex& index) const;
+  absl::StatusOr<std::string> KeyOfRow(const Context& context, uint64_t row) const;
   absl::StatusOr<bool> IsClearedByMetadata(const Context& context) const;
   absl::StatusOr<bool> EndsWhereItSays(const Context& context, const sai::Segment& segment) const;
   absl::StatusOr<bool> IsClearedByTail(const Context& context, uint32_t last_row) const;

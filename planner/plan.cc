@@ -23,11 +23,14 @@ PlanReport MakeReport(const Selection& selection) {
   selection.hits.Report(report);
   const std::vector<LeafReport>& others = selection.query.other_leaves;
   report.leaves.insert(report.leaves.end(), others.begin(), others.end());
-  report.notes = table.snapshot().notes;
-  if (!table.schema().has_drop_times) {
-    report.notes.emplace_back(
-        "the schema has no record of dropped columns, so a column that was dropped and added again "
-        "may show its old values");
+  report.warnings = selection.query.warnings;
+  // Drift and the reference time are no faults of the copy, and nothing that the caller can mend.
+  for (const std::string_view kind : {"index_missing", "index_damaged", "index_unreadable"}) {
+    const auto first = std::ranges::find(report.fallbacks, kind, &Fallback::kind);
+    if (first == report.fallbacks.end()) continue;
+    report.warnings.push_back(
+        {std::string(kind),
+         absl::StrCat("the rows are right, but some SSTables are read in full: ", first->reason)});
   }
   for (size_t index = 0; index < table.sstable_count(); ++index) {
     const SSTable& sstable = table.sstable(index);

@@ -82,7 +82,7 @@ struct Fallback {
 struct PlanReport {
   std::vector<LeafReport> leaves;
   std::vector<Fallback> fallbacks;
-  std::vector<std::string> notes;
+  std::vector<Warning> warnings;  // About the filter and its indexes. The table has its own.
   uint64_t table_partitions = 0;  // Summed over SSTables.
   uint64_t table_data_bytes = 0;
   uint64_t table_file_bytes = 0;

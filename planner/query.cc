@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "cql/format.h"
 #include "planner/key_tokens.h"
 
 namespace saiplan::planner {
@@ -72,11 +74,14 @@ class Rewriter {
   }
 
  private:
+  static bool AreAllPoints(const std::vector<cql::Interval>& intervals) {
+    return std::ranges::all_of(intervals, [](const cql::Interval& interval) {
+      return interval.low && interval.high && interval.low->value == interval.high->value;
+    });
+  }
+
   static bool IsPointList(const cql::Predicate& predicate) {
-    return predicate.test == Test::kIn &&
-           std::ranges::all_of(predicate.intervals, [](const cql::Interval& interval) {
-             return interval.low && interval.high && interval.low->value == interval.high->value;
-           });
+    return predicate.test == Test::kIn && AreAllPoints(predicate.intervals);
   }
 
   Node Add(Leaf leaf) {
@@ -103,6 +108,7 @@ class Rewriter {
     const cql::Column& column = schema_.columns[operand.column];
     const bool is_first_clustering = column.role == cql::ColumnRole::kClustering &&
                                      column.position == 0 && !predicate.negated &&
+                                     operand.source == Source::kColumn &&
                                      (predicate.test == Test::kIn || predicate.test == Test::kLike);
     std::vector<cql::Predicate> bounds;
     if (is_first_clustering || operand.source == Source::kWritetime) bounds.push_back(predicate);
@@ -110,7 +116,7 @@ class Rewriter {
     std::vector<Node> probes;
     std::string reason;
     for (const cql::Index& index : schema_.indexes) {
-      if (index.column != operand.column || operand.source != Source::kColumn) continue;
+      if (index.column != operand.column || operand.source == Source::kWritetime) continue;
       absl::StatusOr<Leaf> leaf = ProbeOf(index, predicate);
       if (!leaf.ok()) {
         AppendText("; ", absl::StrCat("index ", index.name, ": ", leaf.status().message()), reason);
@@ -136,10 +142,31 @@ class Rewriter {
     return {Node::Op::kAll};
   }
 
-  absl::StatusOr<Leaf> ProbeOf(const cql::Index& index, const cql::Predicate& predicate) const {
+  // Cassandra compares through the index, and so finds more than an exact comparison does.
+  void WarnOfAnalyzer(const cql::Index& index, const sai::TermCodec& codec,
+                      const cql::Predicate& predicate) {
+    if (!codec.is_analyzed() || predicate.operand.source != Source::kColumn || predicate.negated ||
+        predicate.test == Test::kLike || !AreAllPoints(predicate.intervals) ||
+        !warned_.insert(&index).second) {
+      return;
+    }
+    const std::string column = cql::QuoteIdentifier(predicate.operand.name);
+    query_.warnings.push_back(
+        {"exact_comparison",
+         absl::StrCat("the filter compares ", column,
+                      " exactly, but Cassandra would find more rows, since the index ", index.name,
+                      codec.ignores_case() ? " ignores case" : " ignores accents or their spelling",
+                      codec.ignores_case() && predicate.operand.type->IsText()
+                          ? absl::StrCat(". To ignore case, use ", column, " ILIKE '...' or lower(",
+                                         column, ") = '...'")
+                          : "")});
+  }
+
+  absl::StatusOr<Leaf> ProbeOf(const cql::Index& index, const cql::Predicate& predicate) {
     const cql::Column& column = schema_.columns[index.column];
     Leaf leaf = {.text = predicate.text, .index = &index};
     ASSIGN_OR_RETURN(leaf.codec, sai::TermCodec::For(schema_, index));
+    WarnOfAnalyzer(index, *leaf.codec, predicate);
     ASSIGN_OR_RETURN(leaf.probe, leaf.codec->ProbeFor(predicate));
     leaf.is_by_row = schema_.clustering_size > 0 && (column.role == cql::ColumnRole::kRegular ||
                                                      column.role == cql::ColumnRole::kClustering);
@@ -187,6 +214,7 @@ class Rewriter {
   const cql::Schema& schema_;
   Query& query_;
   std::vector<Leaf> leaves_;
+  absl::flat_hash_set<const cql::Index*> warned_;
   size_t keys_left_ = kMaxHashedKeys;
 };
 

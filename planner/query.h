@@ -59,6 +59,7 @@ struct Query {
   // Tests that were folded into the slice or dropped, and why.
   std::vector<LeafReport> other_leaves;
   std::vector<Fallback> fallbacks;
+  std::vector<Warning> warnings;
 };
 
 Query MakeQuery(const cql::Filter& filter, const cql::Schema& schema);

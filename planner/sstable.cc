@@ -126,7 +126,11 @@ Shared<sai::KeyStore> SSTable::OpenKeys(const Context& context, sai::Shared part
 
 absl::StatusOr<sai::FileGroup> SSTable::IndexFiles(const cql::Index& index,
                                                    size_t tree_width) const {
-  ASSIGN_OR_RETURN(sai::FileGroup files, sai::FilesOf(files_, index.name, tree_width != 0));
+  ASSIGN_OR_RETURN(sai::FileGroup files,
+                   sai::FilesOf(files_, index.name,
+                                index.kind == cql::IndexKind::kSaiVector ? sai::Structure::kGraph
+                                : tree_width != 0                        ? sai::Structure::kTree
+                                                                         : sai::Structure::kTrie));
   RETURN_IF_ERROR(sai_status_);
   for (const storage::File* file : sai::FilesOf(files_, sai::Shared::kTokens))
     files.push_back(file);

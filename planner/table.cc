@@ -6,6 +6,8 @@
 
 #include "base/digest.h"
 #include "base/status.h"
+#include "planner/backups.h"
+#include "planner/schema_fit.h"
 #include "planner/shard.h"
 #include "planner/stored_types.h"
 #include "planner/workspace.h"
@@ -19,93 +21,9 @@ constexpr size_t kLeastParallelOpen = 32;
 
 struct ParsedSchema {
   cql::Schema schema;
+  bool lists_every_drop = false;  // Up to the day of the schema itself.
   size_t memory() const { return schema.columns.size() * 256; }
 };
-
-// A column may have been redefined only in ways that keep its bytes and their order.
-bool IsCompatible(const cql::Type& stored,
-                  const cql::Type& declared) {  // NOLINT(misc-no-recursion)
-  using enum cql::Kind;
-  const auto is_record = [](cql::Kind kind) { return kind == kTuple || kind == kUdt; };
-  const bool records = is_record(stored.kind) && is_record(declared.kind);
-  if (stored.kind != declared.kind && !records &&
-      (stored.kind != kAscii || declared.kind != kText)) {
-    return false;
-  }
-  if (stored.elements.size() > declared.elements.size() ||
-      stored.dimensions != declared.dimensions) {
-    return false;
-  }
-  for (size_t i = 0; i < stored.elements.size(); ++i) {
-    if (!IsCompatible(*stored.elements[i], *declared.elements[i])) return false;
-  }
-  return true;
-}
-
-absl::Status Mismatch(const cql::Column& column, const std::string& stored) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the schema does not fit this SSTable: column ", column.name, " is ", column.type->ToString(),
-      column.descending ? " DESC" : "", column.role == cql::ColumnRole::kStatic ? " STATIC" : "",
-      " there, but is stored as ", stored));
-}
-
-// A schema of another table would make the indexes' terms mean something else.
-absl::Status CheckSchema(const cql::Schema& schema, const sstable::Header& header) {
-  const auto keys = schema.partition_key_size == 1 ? std::span(&header.key_type, 1)
-                                                   : std::span(header.key_type->elements);
-  if (std::cmp_not_equal(keys.size(), schema.partition_key_size) ||
-      std::cmp_not_equal(header.clustering_types.size(), schema.clustering_size)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the schema does not fit this SSTable: its primary key has other columns",
-        schema.compact_storage ? ", as in a COMPACT STORAGE table, which saiplan cannot read"
-                               : ""));
-  }
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (!IsCompatible(*keys[i], *schema.columns[i].type)) {
-      return Mismatch(schema.columns[i], keys[i]->ToString());
-    }
-  }
-  for (size_t i = 0; i < header.clustering_types.size(); ++i) {
-    const cql::Column& column = schema.columns[keys.size() + i];
-    const cql::MarshalType& stored = header.clustering_types[i];
-    if (!IsCompatible(*stored.type, *column.type) || stored.reversed != column.descending) {
-      return Mismatch(column, stored.type->ToString() + (stored.reversed ? " DESC" : ""));
-    }
-  }
-  for (const cql::ColumnRole role : {cql::ColumnRole::kStatic, cql::ColumnRole::kRegular}) {
-    const bool is_static = role == cql::ColumnRole::kStatic;
-    for (const auto& stored : is_static ? header.static_columns : header.regular_columns) {
-      const std::optional<int> index = schema.FindColumn(stored.name);
-      if (!index || schema.drop_times.contains(stored.name)) continue;
-      const cql::Column& column = schema.columns[*index];
-      if (column.role != role || stored.multi_cell != column.type->multi_cell ||
-          !IsCompatible(*stored.type, *column.type)) {
-        return Mismatch(column, stored.type->ToString() + (is_static ? " STATIC" : ""));
-      }
-    }
-  }
-  return absl::OkStatus();
-}
-
-// Files name their index but do not define it, and an index can be dropped and made again in
-// another way. So the definitions of the files' own day count, where they are known.
-void ConfirmIndexes(std::string_view text_then, cql::Schema& schema) {
-  const cql::Schema then =
-      cql::ParseSchema(text_then, schema.keyspace, schema.table).value_or(cql::Schema());
-  for (cql::Index& index : schema.indexes) {
-    index.is_confirmed = false;
-    const auto earlier = std::ranges::find(then.indexes, index.name, &cql::Index::name);
-    if (earlier == then.indexes.end()) continue;
-    const cql::Column& column = then.columns[earlier->column];
-    const std::optional<int> now = schema.FindColumn(column.name);
-    if (now && IsCompatible(*column.type, *schema.columns[*now].type)) {
-      index = *earlier;
-      index.column = *now;
-    } else {
-      index.kind = cql::IndexKind::kOther;
-    }
-  }
-}
 
 }  // namespace
 
@@ -116,14 +34,39 @@ absl::StatusOr<std::shared_ptr<const Table>> Table::Open(const Context& context,
   table->workspace_ = &workspace;
   table->snapshot_ = std::move(snapshot);
   RETURN_IF_ERROR(table->OpenSSTables(context));
+  RETURN_IF_ERROR(table->AdmitBackups());
   RETURN_IF_ERROR(table->ReadSchema(context));
   RETURN_IF_ERROR(table->CompleteSchema(context));
-  for (const SSTable& sstable : table->sstables_) {
-    const absl::Status fits = CheckSchema(table->schema(), sstable.header());
-    if (!fits.ok()) return About(sstable.data().location(), fits);
-  }
+  RETURN_IF_ERROR(table->CheckSchema());
   table->GroupReplicas();
   return table;
+}
+
+absl::Status Table::AdmitBackups() {
+  ASSIGN_OR_RETURN(const Backups backups, SortOutBackups(snapshot_, sstables_));
+  newest_backup_write_ = backups.newest_write;
+  if (!backups.skipped.empty()) {
+    snapshot_.warnings.push_back(
+        {"old_backups", absl::StrCat("these incremental backups are from before the snapshot, and "
+                                     "are skipped because they could bring truncated rows back: ",
+                                     FirstFew(backups.skipped))});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Table::CheckSchema() {
+  ASSIGN_OR_RETURN(const std::vector<Warning> warnings,
+                   CheckSchemaFits(*schema_, lists_every_drop_, sstables_));
+  snapshot_.warnings.insert(snapshot_.warnings.end(), warnings.begin(), warnings.end());
+  if (newest_backup_write_ && schema_->has_drop_times &&
+      !(snapshot_.is_schema_given && lists_every_drop_)) {
+    snapshot_.warnings.push_back(
+        {"no_drop_times",
+         "incremental backups are read, but nothing records the columns that were dropped after "
+         "the snapshot, so their old values may show. Give --schema a file with what `DESCRIBE "
+         "KEYSPACE ... WITH INTERNALS` prints now"});
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Table::ReadSchema(const Context& context) {
@@ -141,16 +84,28 @@ absl::Status Table::ReadSchema(const Context& context) {
     const std::string text = absl::StrCat(snapshot_.schema, types.empty() ? "" : "\n;\n", types);
     ASSIGN_OR_RETURN(cql::Schema schema,
                      cql::ParseSchema(text, snapshot_.keyspace, snapshot_.table));
+    const bool lists_every_drop =
+        schema.has_drop_times || (snapshot_.drop_times && !snapshot_.is_schema_given);
     if (snapshot_.drop_times) {
       schema.has_drop_times = true;
-      for (const auto& [column, time] : *snapshot_.drop_times) schema.drop_times[column] = time;
+      for (const auto& [column, time] : *snapshot_.drop_times) {
+        int64_t& latest = schema.drop_times.try_emplace(column, time).first->second;
+        latest = std::max(latest, time);
+      }
     }
-    if (snapshot_.schema_then) ConfirmIndexes(*snapshot_.schema_then, schema);
-    return ParsedSchema{std::move(schema)};
+    // No schema is of the day of each incremental backup.
+    if (newest_backup_write_) {
+      ConfirmIndexes("", schema);
+    } else if (snapshot_.schema_then) {
+      ConfirmIndexes(*snapshot_.schema_then, schema);
+    }
+    return ParsedSchema{std::move(schema), lists_every_drop};
   };
-  ASSIGN_OR_RETURN(const auto parsed,
-                   workspace_->memory().Get<ParsedSchema>(context, schema_digest_, parse));
+  const std::string key =
+      absl::StrCat(schema_digest_, newest_backup_write_.has_value(), snapshot_.is_schema_given);
+  ASSIGN_OR_RETURN(const auto parsed, workspace_->memory().Get<ParsedSchema>(context, key, parse));
   schema_ = {parsed, &parsed->schema};
+  lists_every_drop_ = parsed->lists_every_drop;
   return absl::OkStatus();
 }
 
@@ -161,12 +116,6 @@ absl::Status Table::CompleteSchema(const Context& context) {
   }
   if (!schema_->undefined_types.empty()) {
     return Invalid("the schema needs the CREATE TYPE of ", schema_->undefined_types.front());
-  }
-  if (!snapshot_.stored_types.empty()) {
-    snapshot_.notes.emplace_back(
-        "the schema omits user-defined types, so they have the fields that the SSTables store; "
-        "give "
-        "the keyspace's schema for any that were added or renamed since");
   }
   return absl::OkStatus();
 }

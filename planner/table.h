@@ -48,6 +48,9 @@ class Table {
 
   const cql::Schema& schema() const { return *schema_; }
   const storage::Snapshot& snapshot() const { return snapshot_; }
+  const std::vector<Warning>& warnings() const { return snapshot_.warnings; }
+  // Set if incremental backups are read beside the snapshot.
+  std::optional<absl::Time> newest_backup_write() const { return newest_backup_write_; }
   size_t sstable_count() const { return sstables_.size(); }
   SSTableSummary Summarize(size_t sstable) const;
 
@@ -62,10 +65,12 @@ class Table {
   // The replicas of snapshot().ranges[range].
   const ReplicaSet& replicas_of(size_t range) const { return replica_sets_[set_of_range_[range]]; }
   bool is_local() const { return is_local_; }
-  // Whether it costs next to nothing to check the primary indexes against Data.db.
+  // Whether it costs next to nothing to check the indexes against Data.db.
   bool is_small() const { return is_small_; }
 
  private:
+  absl::Status AdmitBackups();
+  absl::Status CheckSchema();
   absl::Status ReadSchema(const Context& context);
   absl::Status CompleteSchema(const Context& context);
   absl::Status OpenSSTables(const Context& context);
@@ -75,6 +80,8 @@ class Table {
   storage::Snapshot snapshot_;
   std::shared_ptr<const cql::Schema> schema_;
   std::string schema_digest_;
+  bool lists_every_drop_ = false;
+  std::optional<absl::Time> newest_backup_write_;
   std::vector<SSTable> sstables_;
   std::vector<ReplicaSet> replica_sets_;
   std::vector<size_t> set_of_range_;

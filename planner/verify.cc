@@ -83,36 +83,78 @@ void Describe(const sai::Audit& audit, int64_t now, IndexFinding& finding) {
   if (faults.empty()) finding.remedy.clear();
 }
 
+// saiplan does not read a vector index's graph.
+absl::Status CheckChecksums(const Context& context, const SSTable& sstable,
+                            const cql::Index& index) {
+  RETURN_IF_ERROR(sstable.sai_status());
+  ASSIGN_OR_RETURN(const sai::FileGroup files,
+                   sai::FilesOf(sstable.files(), index.name, sai::Structure::kGraph));
+  ASSIGN_OR_RETURN(const auto loaded, sai::Load(context, sstable.workspace().cache(), files));
+  return sai::CheckVectorIndex(loaded);
+}
+
+absl::StatusOr<IndexFinding> VerifyIndex(const Context& context, const Table& table, size_t number,
+                                         const cql::Index& index,
+                                         const std::optional<sai::TermCodec>& codec, int64_t now) {
+  const SSTable& sstable = table.sstable(number);
+  IndexFinding finding{
+      .sstable = number, .index = index.name, .remedy = RebuildCommand(table.schema())};
+  RETURN_IF_ERROR(IndexView::Fetch(context, sstable, index, codec ? codec->tree_width() : 0));
+  absl::Status fault;
+  if (codec) {
+    const auto view = IndexView::Find(context, table, number, index, *codec);
+    const absl::StatusOr<sai::Audit> audit = view.ok() ? view->Audit(context) : view.status();
+    if (audit.ok()) Describe(*audit, now, finding);
+    fault = audit.status();
+  } else {
+    finding.checked = IndexFinding::Check::kChecksums;
+    finding.detail = "its checksums are right";
+    fault = CheckChecksums(context, sstable, index);
+    if (fault.ok()) finding.remedy.clear();
+  }
+  RETURN_IF_ERROR(context.Check());
+  if (fault.ok()) return finding;
+  finding.detail = fault.message();
+  finding.loses_rows = !absl::IsNotFound(fault) || sstable.files().FindMisnamedIndex() == nullptr;
+  if (!finding.loses_rows) {
+    finding.checked = IndexFinding::Check::kNothing;
+    finding.remedy =
+        "put the + signs back in the names, or copy the snapshot with a tool that keeps them";
+  }
+  return finding;
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<IndexFinding>> Verify(const Context& context, const Table& table,
-                                                 absl::Time reference_time) {
-  const cql::Schema& schema = table.schema();
-  std::vector<std::pair<const cql::Index*, sai::TermCodec>> indexes;
-  for (const cql::Index& index : schema.indexes) {
-    absl::StatusOr<sai::TermCodec> codec = sai::TermCodec::For(schema, index);
-    if (codec.ok()) indexes.emplace_back(&index, *std::move(codec));
+absl::StatusOr<Verification> Verify(const Context& context, const Table& table,
+                                    absl::Time reference_time) {
+  Verification result;
+  std::vector<std::pair<const cql::Index*, std::optional<sai::TermCodec>>> indexes;
+  for (const cql::Index& index : table.schema().indexes) {
+    absl::StatusOr<sai::TermCodec> codec = sai::TermCodec::For(table.schema(), index);
+    if (codec.ok()) {
+      indexes.emplace_back(&index, *std::move(codec));
+    } else if (index.kind == cql::IndexKind::kSaiVector) {
+      indexes.emplace_back(&index, std::nullopt);
+      result.skipped.push_back(
+          {index.name, "it is a vector index, so only its checksums are verified"});
+    } else {
+      result.skipped.push_back({index.name, std::string(codec.status().message())});
+    }
   }
   ThreadPool& pool = table.workspace().pool();
   RETURN_IF_ERROR(pool.ForEach(table.sstable_count(), [&](size_t sstable) {
     return VerifyData(context, table.sstable(sstable));
   }));
-  std::vector<IndexFinding> findings(table.sstable_count() * indexes.size());
-  RETURN_IF_ERROR(pool.ForEach(findings.size(), [&](size_t task) -> absl::Status {
+  result.findings.resize(table.sstable_count() * indexes.size());
+  RETURN_IF_ERROR(pool.ForEach(result.findings.size(), [&](size_t task) -> absl::Status {
     const auto& [index, codec] = indexes[task % indexes.size()];
-    IndexFinding& finding = findings[task];
-    finding = {task / indexes.size(), index->name, true, "", RebuildCommand(schema)};
-    RETURN_IF_ERROR(IndexView::Fetch(context, table.sstable(finding.sstable), *index, codec));
-    const auto view = IndexView::Find(context, table, finding.sstable, *index, codec);
-    const absl::StatusOr<sai::Audit> audit = view.ok() ? view->Audit(context) : view.status();
-    if (audit.ok()) {
-      Describe(*audit, absl::ToUnixSeconds(reference_time), finding);
-    } else {
-      finding.detail = audit.status().message();
-    }
-    return context.Check();
+    ASSIGN_OR_RETURN(result.findings[task],
+                     VerifyIndex(context, table, task / indexes.size(), *index, codec,
+                                 absl::ToUnixSeconds(reference_time)));
+    return absl::OkStatus();
   }));
-  return findings;
+  return result;
 }
 
 }  // namespace saiplan::planner

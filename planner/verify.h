@@ -11,17 +11,32 @@
 
 namespace saiplan::planner {
 
+// What was found of one index in one SSTable.
 struct IndexFinding {
+  enum class Check : uint8_t { kNothing, kChecksums, kValues };
+
   size_t sstable = 0;
   std::string index;
+  Check checked = Check::kValues;
   bool loses_rows = false;  // Cassandra's own queries through it can miss live rows.
   std::string detail;
   std::string remedy;  // A nodetool command, or advice where none helps. Empty if sound.
 };
 
-// Checks each primary index and each SAI index against Data.db, with no cached verdict. Gives one
-// finding per SSTable and SAI index. Damage to Data.db or a primary index is DATA_LOSS.
-absl::StatusOr<std::vector<IndexFinding>> Verify(const Context& context, const Table& table,
-                                                 absl::Time reference_time);
+// An index whose values were not held against Data.db, in any SSTable.
+struct SkippedIndex {
+  std::string index;
+  std::string reason;
+};
+
+struct Verification {
+  std::vector<IndexFinding> findings;
+  std::vector<SkippedIndex> skipped;
+};
+
+// Checks each primary index and each SAI index against Data.db, with no cached verdict. Damage to
+// Data.db or a primary index is DATA_LOSS.
+absl::StatusOr<Verification> Verify(const Context& context, const Table& table,
+                                    absl::Time reference_time);
 
 }  // namespace saiplan::planner

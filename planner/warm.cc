@@ -24,7 +24,7 @@ absl::Status Table::Warm(const Context& context,
     for (const cql::Index& index : schema_->indexes) {
       const absl::StatusOr<sai::TermCodec> codec = sai::TermCodec::For(*schema_, index);
       if (!codec.ok()) continue;
-      RETURN_IF_ERROR(IndexView::Fetch(context, sstable, index, *codec));
+      RETURN_IF_ERROR(IndexView::Fetch(context, sstable, index, codec->tree_width()));
       const auto view = IndexView::Find(context, *this, number, index, *codec);
       if (!view.ok()) continue;
       view->Open(context).IgnoreError();

@@ -11,7 +11,7 @@ namespace saiplan::planner {
 namespace {
 
 // Part of every key. Raise it when the layout or meaning of anything derived changes.
-constexpr uint64_t kDerivedVersion = 1;
+constexpr uint64_t kDerivedVersion = 2;
 constexpr size_t kRemoteRequests = 64;
 constexpr size_t kMaxQueued = 64;
 constexpr absl::Duration kIdleLimit = absl::Minutes(15);

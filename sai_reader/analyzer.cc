@@ -156,4 +156,28 @@ std::optional<std::vector<Analyzer::Prefix>> Analyzer::AnalyzePrefix(
   return prefixes;
 }
 
+// Only some capitals are lowered differently by some locale, or not at all by an older Java.
+CaseSpellings SpellingsOfLowered(std::string_view lowered) {
+  constexpr size_t kMostSpellings = 64;
+  static const icu::UnicodeSet& kVaries = SetOf(u"[IÌÍĨĮΣ]");
+  const icu::UnicodeString text = icu::UnicodeString::fromUTF8(lowered);
+  CaseSpellings spellings{{""}};
+  for (int i = 0; i < text.length(); i = text.moveIndex32(i, 1)) {
+    const icu::UnicodeString letter(text.char32At(i));
+    const icu::UnicodeString capital(u_toupper(text.char32At(i)));
+    const bool has_mark = u_getCombiningClass(text.char32At(text.moveIndex32(i, 1))) != 0;
+    const bool varies =
+        capital != letter &&
+        (kVaries.contains(capital) || (capital == u"J" && has_mark) || !IsSameInEveryJava(capital));
+    const size_t count = spellings.texts.size();
+    if (varies && count == kMostSpellings) return {std::move(spellings.texts), true};
+    for (size_t n = 0; n < count; ++n) {
+      if (varies)
+        spellings.texts.push_back(spellings.texts[n] + capital.toUTF8String<std::string>());
+      letter.toUTF8String(spellings.texts[n]);
+    }
+  }
+  return spellings;
+}
+
 }  // namespace saiplan::sai

@@ -26,4 +26,12 @@ struct Analyzer {
   std::optional<std::vector<Prefix>> AnalyzePrefix(std::string_view prefix) const;
 };
 
+// Texts that stand for all whose lower case is some `lowered`: in any locale, each of those is
+// analyzed like one of these.
+struct CaseSpellings {
+  std::vector<std::string> texts;
+  bool are_cut = false;  // There were too many, so these stand only for the starts of those texts.
+};
+CaseSpellings SpellingsOfLowered(std::string_view lowered);
+
 }  // namespace saiplan::sai

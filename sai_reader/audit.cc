@@ -1,6 +1,7 @@
 #include "sai_reader/audit.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/checkpoint.h"
@@ -17,6 +18,13 @@ constexpr size_t kMaxOmissions = 1'000'000;
 bool IsOversized(const sstable::Cell& cell, std::span<const std::string> terms) {
   return cell.path.size() + cell.value.size() > kAlwaysIndexedSize ||
          (!terms.empty() && terms.front().size() > kAlwaysIndexedSize);
+}
+
+// Whether every release gives a live cell one of `terms`, which this sets.
+bool IsAlwaysIndexed(const TermCodec& codec, const sstable::Cell& cell,
+                     std::vector<std::string>& terms) {
+  return (!cell.value.empty() || !cell.path.empty()) &&
+         codec.TermsOf(cell.path, cell.value, terms) && !terms.empty() && !IsOversized(cell, terms);
 }
 
 // Which terms each row has, by their hashes. Most rows have one.
@@ -53,44 +61,66 @@ class TermsByRow {
   std::vector<uint64_t> others_;
 };
 
+// Gives stored rows their ids. Ids go to some of the rows, in order: so the next id is a row's, or
+// the row has none.
+class RowIds {
+ public:
+  // The first row must be of the SSTable's first partition, or else of that of `next`.
+  RowIds(const RowNumbering& numbering, const sstable::Header& header,
+         std::optional<uint32_t> next = std::nullopt)
+      : numbering_(numbering),
+        header_(header),
+        next_(next.value_or(0)),
+        first_partition_(next ? numbering.partitions[*next] : 0) {
+    if (numbering.clusterings != nullptr) clusterings_.emplace(*numbering.clusterings);
+  }
+
+  bool are_used_up() const { return next_ >= numbering_.tokens.size(); }
+
+  std::optional<uint32_t> Next(const sstable::ColumnRow& row) {
+    if (are_used_up() || numbering_.tokens[next_] != row.token ||
+        std::cmp_not_equal(numbering_.partitions[next_], first_partition_ + row.partition)) {
+      return std::nullopt;
+    }
+    if (clusterings_) {
+      ToComparable(header_.clustering_types, row.item->clustering, row.item->kind, clustering_);
+      if (clusterings_->At(next_) != clustering_) return std::nullopt;
+    }
+    return next_++;
+  }
+
+ private:
+  const RowNumbering& numbering_;
+  const sstable::Header& header_;
+  std::optional<KeyStore::Cursor> clusterings_;
+  std::string clustering_;
+  uint32_t next_;
+  const uint64_t first_partition_;
+};
+
 class Auditor {
  public:
   Auditor(const cql::Column& column, const TermCodec& codec, const TermsByRow& posted,
           const RowNumbering& numbering, const sstable::Header& header)
-      : column_(column), codec_(codec), posted_(posted), numbering_(numbering), header_(header) {
-    if (numbering.clusterings != nullptr) clusterings_.emplace(*numbering.clusterings);
-  }
+      : column_(column), codec_(codec), posted_(posted), header_(header), ids_(numbering, header) {}
 
   void Visit(const sstable::ColumnRow& row) {
-    const std::optional<uint32_t> id = IdOf(row);
+    const std::optional<uint32_t> id = ids_.Next(row);
     for (const sstable::Cell& cell : row.cells) Check(row, cell, id);
   }
 
   Audit Finish() && {
-    if (next_id_ != numbering_.tokens.size()) {
+    if (!ids_.are_used_up()) {
       audit_.broken = "its shared files number rows that Data.db does not have";
     } else if (lost_ > 0) {
-      audit_.broken = absl::StrCat("its row ids have drifted: it misses ", lost_, " of ", checked_,
-                                   " values in Data.db");
+      audit_.broken = absl::StrCat("its row ids have drifted, or are another SSTable's: it misses ",
+                                   lost_, " of ", checked_, " values in Data.db");
     }
     if (!audit_.broken.empty()) audit_.omissions.clear();
     return std::move(audit_);
   }
 
  private:
-  // Ids go to some of the rows, in order: so the next id is this row's, or the row has none.
-  std::optional<uint32_t> IdOf(const sstable::ColumnRow& row) {
-    if (next_id_ >= numbering_.tokens.size() || numbering_.tokens[next_id_] != row.token ||
-        std::cmp_not_equal(numbering_.partitions[next_id_], row.partition)) {
-      return std::nullopt;
-    }
-    if (clusterings_) {
-      ToComparable(header_.clustering_types, row.item->clustering, row.item->kind, clustering_);
-      if (clusterings_->At(next_id_) != clustering_) return std::nullopt;
-    }
-    return next_id_++;
-  }
-
   void Check(const sstable::ColumnRow& row, const sstable::Cell& cell, std::optional<uint32_t> id) {
     const bool predicted = codec_.TermsOf(cell.path, cell.value, terms_);
     if (predicted && terms_.empty()) return;
@@ -132,12 +162,9 @@ class Auditor {
   const cql::Column& column_;
   const TermCodec& codec_;
   const TermsByRow& posted_;
-  const RowNumbering& numbering_;
   const sstable::Header& header_;
-  std::optional<KeyStore::Cursor> clusterings_;
-  std::string clustering_;
+  RowIds ids_;
   std::vector<std::string> terms_;
-  uint32_t next_id_ = 0;
   uint64_t checked_ = 0;
   uint64_t lost_ = 0;
   Audit audit_;
@@ -190,15 +217,45 @@ absl::StatusOr<Audit> AuditIndex(const Context& context, const cql::Schema& sche
                                  const cql::Index& definition, const TermCodec& codec,
                                  const ColumnIndex& index, const RowNumbering& numbering,
                                  sstable::PartitionReader& reader) {
-  if (numbering.partitions.size() != numbering.tokens.size()) {
-    return Damaged("RowToPartition and RowToToken differ in length");
-  }
   TermsByRow posted;
   RETURN_IF_ERROR(posted.Read(context, index));
   Auditor auditor(schema.columns[definition.column], codec, posted, numbering, reader.header());
   RETURN_IF_ERROR(WalkColumn(reader, schema, definition.column,
                              [&](const sstable::ColumnRow& row) { auditor.Visit(row); }));
   return std::move(auditor).Finish();
+}
+
+absl::StatusOr<bool> AgreesWithSample(const Context& context, const cql::Schema& schema, int column,
+                                      const TermCodec& codec, const ColumnIndex& index,
+                                      const RowNumbering& numbering, const Sample& sample,
+                                      sstable::PartitionReader& reader) {
+  RowIds ids(numbering, reader.header(), sample.first_row);
+  bool agrees = true;
+  std::vector<uint32_t> rows;
+  std::map<std::vector<std::string>, std::vector<uint32_t>> rows_by_terms;
+  std::vector<std::string> terms;
+  const auto visit = [&](const sstable::ColumnRow& row) {
+    const std::optional<uint32_t> id = ids.Next(row);
+    if (id) rows.push_back(*id);
+    if (id && id == sample.row_with_value && row.cells.empty()) agrees = false;
+    for (const sstable::Cell& cell : row.cells) {
+      if (!IsAlwaysIndexed(codec, cell, terms)) continue;
+      if (id) rows_by_terms[terms].push_back(*id);
+      agrees &= id.has_value();
+    }
+  };
+  RETURN_IF_ERROR(
+      WalkColumn(reader, schema, column, visit, reader.stream().position() + sample.bytes));
+  const IdSet wanted = IdSet::OfSorted(index.row_count(), std::move(rows));
+  for (const auto& [spellings, holders] : rows_by_terms) {
+    TermRanges ranges;
+    for (const std::string& term : spellings) ranges.push_back({term, term + '\0'});
+    ASSIGN_OR_RETURN(const Matches matches, index.Find(context, Unite(std::move(ranges))));
+    ASSIGN_OR_RETURN(const IdSet posted, index.Decode(context, matches, &wanted));
+    if (!std::ranges::all_of(holders, [&](uint32_t row) { return posted.Contains(row); }))
+      return false;
+  }
+  return agrees;
 }
 
 absl::StatusOr<std::optional<uint64_t>> RowsAfterLastValue(const cql::Schema& schema, int column,
@@ -214,9 +271,7 @@ absl::StatusOr<std::optional<uint64_t>> RowsAfterLastValue(const cql::Schema& sc
   std::string clustering;
   std::vector<std::string> terms;
   const auto is_always_indexed = [&](const sstable::Cell& cell) {
-    return !cell.value.empty() && cell.liveness.expiry == sstable::kNever &&
-           codec.TermsOf(cell.path, cell.value, terms) && !terms.empty() &&
-           !IsOversized(cell, terms);
+    return cell.liveness.expiry == sstable::kNever && IsAlwaysIndexed(codec, cell, terms);
   };
   RETURN_IF_ERROR(WalkColumn(reader, schema, column, [&](const sstable::ColumnRow& row) {
     if (row.cells.empty()) {

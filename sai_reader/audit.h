@@ -41,7 +41,7 @@ struct Audit {
   static std::optional<Audit> Parse(std::string_view bytes);
 };
 
-// How the shared files number an SSTable's rows.
+// How the shared files number an SSTable's rows. The two arrays have the same size.
 struct RowNumbering {
   const PackedArray& tokens;
   const PackedArray& partitions;
@@ -54,6 +54,19 @@ absl::StatusOr<Audit> AuditIndex(const Context& context, const cql::Schema& sche
                                  const cql::Index& definition, const TermCodec& codec,
                                  const ColumnIndex& index, const RowNumbering& numbering,
                                  sstable::PartitionReader& reader);
+
+// Some rows of Data.db, from the start of a partition.
+struct Sample {
+  uint32_t first_row = 0;  // The first id in that partition.
+  uint64_t bytes = 0;
+  std::optional<uint32_t> row_with_value;  // One that must hold a value, if it is among them.
+};
+
+// Whether the index has each value of the sample, at whose start `reader` stands.
+absl::StatusOr<bool> AgreesWithSample(const Context& context, const cql::Schema& schema, int column,
+                                      const TermCodec& codec, const ColumnIndex& index,
+                                      const RowNumbering& numbering, const Sample& sample,
+                                      sstable::PartitionReader& reader);
 
 // Reads Data.db from the start of a partition to its end. If the last row that holds a value of the
 // column has the id `last_row`, and every release indexes that value, gives the number of rows

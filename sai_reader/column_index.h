@@ -14,12 +14,19 @@
 namespace saiplan::sai {
 
 struct Segment {
-  uint64_t first_row = 0;  // 0 if a flush wrote it; else its first row with a term.
+  uint64_t first_row = 0;  // 0 if a flush wrote it; else `least_row`.
   uint64_t postings = 0;
+  uint64_t least_row = 0;  // The first and the last row with a term.
   uint64_t last_row = 0;
-  std::string_view last_key;  // Of `last_row`, unless a flush wrote it.
+  // The keys of those two rows. A flush gives those of the SSTable's first and last row instead,
+  // counting only static rows or only the others.
+  std::string_view first_key;
+  std::string_view last_key;
   std::unique_ptr<Dictionary> dictionary;
 };
+
+// Verifies the checksums of a vector index, whose `files` are as FilesOf lists them.
+absl::Status CheckVectorIndex(const std::vector<Component>& files);
 
 // One index's files in one SSTable, with all checksums verified. Thread-safe.
 class ColumnIndex {

@@ -20,7 +20,13 @@ constexpr std::array<std::array<std::string_view, 2>, 4> kParts = {{
 }};
 
 absl::Status Missing(const sstable::Files& files, std::string_view component) {
-  return absl::NotFoundError(absl::StrCat(files.prefix(), component, " is missing"));
+  const storage::File* misnamed = files.FindMisnamedIndex();
+  return absl::NotFoundError(absl::StrCat(
+      files.prefix(), component, " is missing",
+      misnamed == nullptr
+          ? ""
+          : absl::StrCat(": a copy has changed the + in the names of SAI files, as in '",
+                         misnamed->name(), "'")));
 }
 
 // GroupMeta names each entry as its file's component.
@@ -51,11 +57,13 @@ FileGroup FilesOf(const sstable::Files& files, Shared part) {
 }
 
 absl::StatusOr<FileGroup> FilesOf(const sstable::Files& files, std::string_view index,
-                                  bool is_tree) {
+                                  Structure structure) {
   FileGroup group;
   std::string missing;
-  for (const char* part :
-       {"ColumnComplete", "Meta", "PostingLists", is_tree ? "BalancedTree" : "TermsData"}) {
+  const std::array parts = {"ColumnComplete", "Meta", "PostingLists",
+                            structure == Structure::kTree ? "BalancedTree" : "TermsData",
+                            "CompressedVectors"};
+  for (const char* part : std::span(parts).first(structure == Structure::kGraph ? 5 : 4)) {
     std::string name = absl::StrCat("SAI+aa+", index, "+", part, ".db");
     if (const storage::File* file = files.Find(name)) {
       group.push_back(file);

@@ -26,10 +26,12 @@ absl::Status CheckSharedFiles(const sstable::Files& files, bool has_clustering);
 // Only after CheckSharedFiles has passed.
 FileGroup FilesOf(const sstable::Files& files, Shared part);
 
-// The marker and then, unless that is all, Meta, PostingLists, and the trie or tree. NOT_FOUND,
-// naming the file, if the index is missing or partial.
+enum class Structure : uint8_t { kTrie, kTree, kGraph };  // A vector index is a graph.
+
+// The marker and then, unless that is all, Meta, PostingLists, and the files of the structure.
+// NOT_FOUND, naming the file, if the index is missing or partial.
 absl::StatusOr<FileGroup> FilesOf(const sstable::Files& files, std::string_view index,
-                                  bool is_tree);
+                                  Structure structure);
 
 absl::StatusOr<std::vector<Component>> Load(const Context& context, storage::Cache& cache,
                                             const FileGroup& files);

@@ -29,6 +29,14 @@ absl::Status Decline(const Parts&... parts) {
   return absl::UnimplementedError(absl::StrCat(parts...));
 }
 
+constexpr std::string_view kOnlyLookups = "an analyzed index answers only equality and prefixes";
+
+// Whether it holds just the texts that start with its low bound.
+bool IsPrefix(const Interval& interval) {
+  const auto& [low, high] = interval;
+  return low && high && !high->inclusive && high->value == cql::AfterPrefix(low->value);
+}
+
 bool IsIndexable(const Type& type) {
   return type.kind != Kind::kBlob && type.kind != Kind::kDuration && type.kind != Kind::kCounter &&
          type.kind != Kind::kEmpty && type.kind != Kind::kVector && !type.multi_cell;
@@ -229,6 +237,8 @@ absl::StatusOr<Probe> TermCodec::ProbeFor(const cql::Predicate& predicate) const
 
 absl::StatusOr<Probe> TermCodec::ProbeAsDefined(const cql::Predicate& predicate) const {
   const Test test = predicate.test;
+  if (predicate.operand.source == cql::Operand::Source::kLower)
+    return ProbeLowered(predicate.intervals);
   if (predicate.operand.source != cql::Operand::Source::kColumn) {
     return Decline("an index holds only values");
   }
@@ -291,22 +301,21 @@ absl::StatusOr<Probe> TermCodec::ProbeAnalyzed(std::span<const Interval> interva
   bool is_long = false;
   bool may_be_skipped = false;
   for (const Interval& interval : intervals) {
-    const auto& [low, high] = interval;
     if (const cql::Value point = cql::PointOf(*type_, interval)) {
       const auto outcomes = analyzer_->Analyze(*point);
       if (!outcomes) return Decline(kUnpredictable);
       for (const std::string& outcome : *outcomes) analyzed.push_back(cql::PointAt(outcome));
       is_long |= point->size() > kAlwaysIndexedSize;
       may_be_skipped |= absl::StrContains(*point, 'I');
-    } else if (low && high && !high->inclusive && high->value == cql::AfterPrefix(low->value)) {
-      const auto prefixes = analyzer_->AnalyzePrefix(low->value);
+    } else if (IsPrefix(interval)) {
+      const auto prefixes = analyzer_->AnalyzePrefix(interval.low->value);
       if (!prefixes) return Decline(kUnpredictable);
       for (const auto& [text, then_non_ascii] : *prefixes) {
         analyzed.push_back({Bound{then_non_ascii ? text + '\x80' : text}, Bound{text + '\xFF'}});
       }
       may_be_skipped = true;
     } else {
-      return Decline("an analyzed index answers only equality and prefixes");
+      return Decline(kOnlyLookups);
     }
   }
   Probe probe = ProbeIntervals(*type_, false, cql::Unite(*type_, analyzed));
@@ -314,6 +323,30 @@ absl::StatusOr<Probe> TermCodec::ProbeAnalyzed(std::span<const Interval> interva
   // In a Turkish locale an I becomes a letter that ascii cannot hold, and the value is skipped.
   probe.may_match_unindexed_empty |= may_be_skipped && type_->kind == Kind::kAscii &&
                                      analyzer_->lower_case && !analyzer_->fold_to_ascii;
+  return probe;
+}
+
+absl::StatusOr<Probe> TermCodec::ProbeLowered(std::span<const Interval> intervals) const {
+  if (!ignores_case()) return Decline("it does not ignore case");
+  std::vector<Interval> spelled;
+  bool is_long = false;
+  for (const Interval& interval : intervals) {
+    const bool is_point = cql::PointOf(*type_, interval).has_value();
+    if (!is_point && !IsPrefix(interval)) return Decline(kOnlyLookups);
+    const std::string& lowered = interval.low->value;
+    Checkpoint(StepsFor(lowered.size()));
+    // The Kelvin sign has three bytes, and its lower case one.
+    is_long |= 3 * lowered.size() > kAlwaysIndexedSize;
+    const CaseSpellings spellings = SpellingsOfLowered(lowered);
+    for (const std::string& text : spellings.texts) {
+      spelled.push_back(is_point && !spellings.are_cut
+                            ? cql::PointAt(text)
+                            : Interval{Bound{text}, Bound{cql::AfterPrefix(text), false}});
+    }
+    if (spelled.size() > cql::kMaxFilterTerms) return Decline("the values have too many spellings");
+  }
+  ASSIGN_OR_RETURN(Probe probe, ProbeAnalyzed(spelled));
+  probe.may_match_oversized |= is_long;
   return probe;
 }
 

@@ -50,6 +50,9 @@ class TermCodec {
   // Whether the files may be those of an earlier index of the same name.
   bool is_doubted() const { return doubt_ != Doubt::kNone; }
 
+  bool is_analyzed() const { return analyzer_.has_value(); }
+  bool ignores_case() const { return analyzer_ && analyzer_->lower_case; }
+
   // Ranges that hold a term of every row that can satisfy `predicate`, which is on this index's
   // column. UNIMPLEMENTED, with the reason, if the index cannot bound it.
   absl::StatusOr<Probe> ProbeFor(const cql::Predicate& predicate) const;
@@ -69,6 +72,7 @@ class TermCodec {
   absl::StatusOr<Probe> ProbeValues(std::span<const cql::Interval> intervals) const;
   absl::StatusOr<Probe> ProbeWholeCollections(std::span<const cql::Interval> intervals) const;
   absl::StatusOr<Probe> ProbeAnalyzed(std::span<const cql::Interval> intervals) const;
+  absl::StatusOr<Probe> ProbeLowered(std::span<const cql::Interval> intervals) const;
   Probe ProbeEntries(std::span<const cql::Interval> keys,
                      std::span<const cql::Interval> values) const;
   bool is_entries() const { return target_ == cql::IndexTarget::kEntries; }

@@ -1,1 +1,1 @@
-saiplan_library(scanner PUBLIC saiplan_planner Arrow::arrow_shared)
+saiplan_library(scanner PUBLIC saiplan_planner Arrow::arrow_shared PRIVATE simdutf::simdutf)

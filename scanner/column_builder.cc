@@ -6,6 +6,7 @@
 #include <arrow/extension/uuid.h>
 #include <arrow/type.h>
 #include <arrow/util/bit_util.h>
+#include <simdutf.h>
 
 #include <algorithm>
 #include <limits>
@@ -37,6 +38,18 @@ std::shared_ptr<arrow::Buffer> PackBooleans(const arrow::Buffer& bytes) {
     arrow::bit_util::SetBitTo(bits->mutable_data(), i, bytes.data()[i] != 0);
   }
   return bits;
+}
+
+// The strings are checked end to end, so it remains to see that none starts inside a character.
+bool IsEachUtf8(const arrow::ArrayData& strings) {
+  const std::string_view text(*strings.buffers[2]);
+  if (simdutf::validate_ascii(text.data(), text.size())) return true;
+  const auto starts_inside = [&](size_t start) {
+    return start < text.size() && (text[start] & 0xC0) == 0x80;
+  };
+  return simdutf::validate_utf8(text.data(), text.size()) &&
+         std::ranges::none_of(std::span(strings.GetValues<int32_t>(1), strings.length),
+                              starts_inside);
 }
 
 absl::Status Malformed(const cql::Type& type, std::string_view value) {
@@ -115,7 +128,9 @@ void ColumnBuilder::ChooseScalar(const TypeOptions& options) {
     case Kind::kDate:
       return Choose(Form::kDate, arrow::date32());
     case Kind::kTime:
-      return Choose(Form::kEightBytes, arrow::time64(arrow::TimeUnit::NANO));
+      return Choose(Form::kEightBytes, options.times_as_integers
+                                           ? arrow::int64()
+                                           : arrow::time64(arrow::TimeUnit::NANO));
     case Kind::kTimestamp:
       return Choose(Form::kEightBytes, arrow::timestamp(arrow::TimeUnit::MILLI, "UTC"));
     case Kind::kVarint:
@@ -301,9 +316,11 @@ absl::Status ColumnBuilder::AppendParts(std::string_view value) {
   return absl::OkStatus();
 }
 
-std::shared_ptr<arrow::ArrayData> ColumnBuilder::Finish() {
+absl::StatusOr<std::shared_ptr<arrow::ArrayData>> ColumnBuilder::Finish() {
   constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
-  if (length_ > kMost || values_.size() > kMost) return nullptr;
+  if (length_ > kMost || values_.size() > kMost) {
+    return absl::OutOfRangeError("a value is past the 2 GiB that Arrow can hold");
+  }
   auto array =
       arrow::ArrayData::Make(arrow_type_, length_, {nullptr}, static_cast<int64_t>(nulls_.size()));
   if (!nulls_.empty() && form_ != Form::kNull) {
@@ -319,8 +336,11 @@ std::shared_ptr<arrow::ArrayData> ColumnBuilder::Finish() {
     const std::shared_ptr<arrow::Buffer> values = values_.Finish();
     array->buffers.push_back(form_ == Form::kBoolean ? PackBooleans(*values) : values);
   }
+  if (form_ == Form::kBytes && type_->IsText() && !IsEachUtf8(*array)) {
+    return Damaged("a value of type ", type_->ToString(), " is not UTF-8");
+  }
   for (ColumnBuilder& child : children_) {
-    if (array->child_data.emplace_back(child.Finish()) == nullptr) return nullptr;
+    ASSIGN_OR_RETURN(array->child_data.emplace_back(), child.Finish());
   }
   if (form_ == Form::kMap) {
     array->child_data = {arrow::ArrayData::Make(arrow_type_->field(0)->type(),

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/bytes.h"
 #include "cql/type.h"
 #include "cql/value.h"
@@ -89,8 +89,8 @@ class ColumnBuilder {
   void AppendNull();
   const absl::Status& failure() const { return failure_; }
 
-  // Leaves it empty. Null if the values are past what 32-bit offsets reach.
-  std::shared_ptr<arrow::ArrayData> Finish();
+  // Leaves it empty. Fails on text that is not UTF-8, and past what 32-bit offsets reach.
+  absl::StatusOr<std::shared_ptr<arrow::ArrayData>> Finish();
 
  private:
   enum class Form : uint8_t {

@@ -1,19 +1,18 @@
 #include "scanner/row.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/bytes.h"
 #include "base/checkpoint.h"
+#include "cql/text.h"
 
 namespace saiplan::scanner {
 namespace {
 
 template <typename T>
-cql::Value Serialize(T number, std::span<char, 8> scratch) {
-  number = SwapBytes(number);
-  std::memcpy(scratch.data(), &number, sizeof(T));
-  return std::string_view(scratch.data(), sizeof(T));
+cql::Value Serialize(T number, std::string& scratch) {
+  AppendBig(number, scratch);
+  return scratch;
 }
 
 }  // namespace
@@ -23,6 +22,10 @@ cql::Value Row::Compute(const cql::Operand& operand, Scratch& scratch) const {
   if (operand.source == kToken) return Serialize(token, scratch);
   const Slot& slot = slots[operand.column];
   if (!slot.is_live) return std::nullopt;
+  if (operand.source == kLower) {
+    cql::LowerCase(slot.value, scratch);
+    return scratch;
+  }
   if (operand.source == kWritetime) return Serialize(slot.liveness.timestamp, scratch);
   if (slot.liveness.ttl == 0) return std::nullopt;
   // Only a reference time long before the write leaves more than an int holds.

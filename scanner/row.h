@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -44,7 +43,7 @@ struct Row {
   int64_t now = 0;  // Seconds.
 
  private:
-  using Scratch = std::array<char, 8>;
+  using Scratch = std::string;
 
   cql::Value Compute(const cql::Operand& operand, Scratch& scratch) const;
 };

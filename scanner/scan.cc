@@ -63,8 +63,10 @@ class ArrowScan final : public Scan {
     std::vector<int> uses(table_->schema().columns.size());
     for (const cql::Operand& operand : options_.columns) {
       least_bytes += builders_.emplace_back(*operand.type, options_.types).least_bytes();
-      may_swell_ |= builders_.back().may_swell() ||
-                    (operand.source == cql::Operand::Source::kColumn && ++uses[operand.column] > 1);
+      may_swell_ |=
+          builders_.back().may_swell() || ((operand.source == cql::Operand::Source::kColumn ||
+                                            operand.source == cql::Operand::Source::kLower) &&
+                                           ++uses[operand.column] > 1);
     }
     batch_rows_ = std::min(options_.batch_rows == 0 ? kDefaultBatchRows : options_.batch_rows,
                            kBatchBytes / least_bytes + 1);
@@ -131,9 +133,13 @@ class ArrowScan final : public Scan {
     if (count == 0) return Batch();
     arrow::ArrayDataVector columns;
     for (ColumnBuilder& builder : builders_) {
-      if (columns.emplace_back(builder.Finish()) != nullptr) continue;
-      return AboutColumn(options_.columns[columns.size() - 1],
-                         absl::OutOfRangeError("a value is past the 2 GiB that Arrow can hold"));
+      absl::StatusOr<std::shared_ptr<arrow::ArrayData>> array = builder.Finish();
+      if (!array.ok()) {
+        return About(absl::StrCat("column ", options_.columns[columns.size()].name, " in the ",
+                                  count, " rows up to token ", rows_.row().token),
+                     array.status());
+      }
+      columns.push_back(*std::move(array));
     }
     Batch batch = {
         arrow::RecordBatch::Make(schema_, static_cast<int64_t>(count), std::move(columns))};

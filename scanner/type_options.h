@@ -16,7 +16,8 @@ struct TypeOptions {
   int decimal_scale = 19;            // Of decimal128(38, scale).
   bool uuids_as_text = false;
   bool inets_as_binary = false;
-  bool portable = false;  // Durations as structs and vectors as lists, as Parquet needs.
+  bool times_as_integers = false;  // Nanoseconds since midnight.
+  bool portable = false;           // Durations as structs and vectors as lists, as Parquet needs.
 };
 
 }  // namespace saiplan::scanner

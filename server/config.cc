@@ -67,6 +67,9 @@ constexpr Setting kSettings[] = {
     {"sidecar_token_file", &Config::sidecar_token_file, "FILE", "Bearer token for Sidecar"},
     {"sidecar_timeout", &Config::sidecar_timeout, "TIME",
      "Silence before a Sidecar request is sent again [15s]"},
+    {"sse_c_key", &Config::sse_c_key, "PREFIX=FILE",
+     "The SSE-C key of an s3:// prefix, in base64; may repeat"},
+    {"azure_sas_token_file", &Config::azure_sas_token_file, "FILE", "SAS token for Azure"},
 };
 
 bool IsList(const Setting& setting) {

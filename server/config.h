@@ -40,6 +40,8 @@ struct Config {
   std::string sidecar_key;
   std::string sidecar_token_file;
   absl::Duration sidecar_timeout = absl::Seconds(15);
+  std::vector<std::string> sse_c_key;
+  std::string azure_sas_token_file;
 
   std::string listen = "127.0.0.1:9470";
   std::vector<std::string> allow;

@@ -11,4 +11,6 @@ inline constexpr size_t kMaxColumns = 10'000;
 inline constexpr size_t kMaxKeysPerBatch = 1'000'000;
 inline constexpr size_t kMaxFlightInfoBytes = size_t{128} << 20;
 
+inline constexpr size_t kMaxWarningBytes = 32 << 10;  // In one message.
+
 }  // namespace saiplan::server

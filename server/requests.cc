@@ -103,9 +103,8 @@ absl::Status CheckShape(const v1::Expression& tree) {
 
 // Protobuf's parser has bounded the depth.
 absl::StatusOr<cql::Expression> FromTree(const v1::Expression& tree) {
-  static_assert(static_cast<int>(cql::Expression::Op::kContainsKey) ==
-                v1::Expression::OP_CONTAINS_KEY - 1);
-  static_assert(static_cast<int>(cql::Selector::Function::kTtl) == v1::Selector::FUNCTION_TTL);
+  static_assert(static_cast<int>(cql::Expression::Op::kILike) == v1::Expression::OP_ILIKE - 1);
+  static_assert(static_cast<int>(cql::Selector::Function::kLower) == v1::Selector::FUNCTION_LOWER);
   RETURN_IF_ERROR(CheckShape(tree));
   Checkpoint();
   cql::Expression expression{.op = static_cast<cql::Expression::Op>(tree.op() - 1)};
@@ -156,10 +155,12 @@ void SetTime(absl::Time time, google::protobuf::Timestamp& out) {
 absl::StatusOr<storage::SourceRequest> ToSourceRequest(const v1::PlanRequest& request) {
   if (request.sources().empty() && request.pin().empty()) return Invalid("no source was given");
   if (!request.pin().empty() &&
-      (!request.sources().empty() || !request.schema().empty() || !request.token_map().empty() ||
-       !request.datacenter().empty() || request.consistency() != v1::CONSISTENCY_UNSPECIFIED)) {
-    return Invalid("a pin stands in for sources, schema, token map, datacenter and consistency: ",
-                   "give the pin or those");
+      (!request.sources().empty() || !request.schema().empty() || !request.table().empty() ||
+       !request.token_map().empty() || !request.datacenter().empty() ||
+       request.consistency() != v1::CONSISTENCY_UNSPECIFIED)) {
+    return Invalid(
+        "a pin stands in for sources, schema, table, token map, datacenter and consistency: ",
+        "give the pin or those");
   }
   if (static_cast<size_t>(request.sources_size()) > storage::kMaxSources) {
     return Invalid(request.sources_size(), " sources are past the limit of ", storage::kMaxSources);
@@ -169,6 +170,7 @@ absl::StatusOr<storage::SourceRequest> ToSourceRequest(const v1::PlanRequest& re
   }
   storage::SourceRequest sources{.sources = {request.sources().begin(), request.sources().end()},
                                  .schema = request.schema(),
+                                 .table = request.table(),
                                  .token_map = request.token_map(),
                                  .datacenter = request.datacenter(),
                                  .slice = SliceOf(request)};
@@ -236,6 +238,7 @@ absl::StatusOr<scanner::ScanOptions> ToScanOptions(const v1::ReadOptions& read,
     options.types.decimal_scale = static_cast<int>(read.decimal_scale());
   options.types.uuids_as_text = read.uuids_as_text();
   options.types.inets_as_binary = read.inets_as_binary();
+  options.types.times_as_integers = read.times_as_integers();
   options.types.portable = read.portable_types();
   if (read.has_limit()) options.limit = read.limit();
   options.batch_rows = read.batch_rows();

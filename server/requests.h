@@ -13,12 +13,13 @@
 // Checks the parts of requests and turns them into the libraries' own types.
 namespace saiplan::server {
 
-// Copies fields 1 to 8, which name the data, between any two kinds of request.
+// Copies fields 1 to 9, which name the data, between any two kinds of request.
 template <typename To, typename From>
 To WithDataOf(const From& from) {
   To to;
   *to.mutable_sources() = from.sources();
   to.set_schema(from.schema());
+  to.set_table(from.table());
   if constexpr (requires { to.set_pin(from.pin()); }) to.set_pin(from.pin());
   to.set_datacenter(from.datacenter());
   to.set_consistency(from.consistency());

@@ -29,6 +29,26 @@ void AppendPairs(std::span<const Range> ranges, google::protobuf::RepeatedField<
 
 }  // namespace
 
+void AddWarnings(std::span<const Warning> warnings, size_t max_bytes, Warnings& out) {
+  for (size_t bytes = 0; !warnings.empty(); warnings = warnings.subspan(1)) {
+    v1::Warning& added = *out.Add();
+    added.set_kind(warnings.front().kind);
+    added.set_message(Clip(warnings.front().message));
+    if ((bytes += added.ByteSizeLong()) <= max_bytes) continue;
+    added.set_kind("omitted");
+    return added.set_message(absl::StrCat(warnings.size(), " more warnings were left out"));
+  }
+}
+
+void AddNotes(const Warnings& warnings, const planner::Table& table,
+              google::protobuf::RepeatedPtrField<std::string>& notes) {
+  for (const v1::Warning& warning : warnings) *notes.Add() = warning.message();
+  if (table.snapshot().stored_types.empty()) return;
+  *notes.Add() =
+      "the schema omits user-defined types, so they have the fields that the SSTables store; give "
+      "the keyspace's schema for any that were added or renamed since";
+}
+
 void AddSizes(const planner::Split& split, v1::Sizes& sizes) {
   sizes.set_partitions(sizes.partitions() + split.partitions);
   sizes.set_estimated_rows(sizes.estimated_rows() + split.estimated_rows);
@@ -206,7 +226,6 @@ v1::DescribeTableResponse Describe(const planner::Table& table) {
   }
   const storage::Snapshot& snapshot = table.snapshot();
   if (snapshot.created_at) SetTime(*snapshot.created_at, *response.mutable_snapshot_time());
-  for (const std::string& note : snapshot.notes) response.add_notes(Clip(note));
   return response;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
@@ -16,6 +17,15 @@ namespace saiplan::server {
 // Takes each message of a stream, and may change it. A failure ends the stream.
 template <typename Message>
 using Sink = absl::FunctionRef<absl::Status(Message&)>;
+
+using Warnings = google::protobuf::RepeatedPtrField<v1::Warning>;
+
+// Adds as many as fit in `max_bytes`, and then one that counts the rest.
+void AddWarnings(std::span<const Warning> warnings, size_t max_bytes, Warnings& out);
+
+// The `notes` of a message that has these warnings.
+void AddNotes(const Warnings& warnings, const planner::Table& table,
+              google::protobuf::RepeatedPtrField<std::string>& notes);
 
 void AddSizes(const planner::Split& split, v1::Sizes& sizes);
 

@@ -22,6 +22,7 @@ storage::ResolverOptions ResolverOptionsOf(const Config& config) {
                       .token_file = config.sidecar_token_file,
                       .timeout = config.sidecar_timeout,
                       .local_data = config.local_data},
+          .buckets = {config.sse_c_key, config.azure_sas_token_file},
           .disk_bytes_per_second = config.disk_rate.count,
           .disk_reads_per_second = config.disk_reads,
           .download_bytes_per_second = config.download_rate.count};
@@ -38,7 +39,28 @@ std::string SealRequest(const v1::PlanRequest& request, std::string_view pin) {
   return Seal(Sealed::kRequest, shared);
 }
 
+// The time as of which the files stand, unless only the clock can say.
+std::optional<absl::Time> TimeOfFiles(const planner::Table& table, absl::Time now) {
+  const std::optional<absl::Time> created = table.snapshot().created_at;
+  if (!created || !table.newest_backup_write()) return created;
+  const absl::Time latest = std::max(*created, *table.newest_backup_write());
+  return latest <= now ? std::optional(latest) : std::nullopt;
+}
+
+bool HasTtl(const planner::Table& table) {
+  for (size_t index = 0; index < table.sstable_count(); ++index) {
+    if (table.sstable(index).statistics().has_ttl) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+void Call::ClearSnapshots() {
+  if (!release_snapshots) return;
+  const absl::Status released = std::exchange(release_snapshots, nullptr)();
+  if (!released.ok()) warnings.push_back({"snapshot_left", std::string(released.message())});
+}
 
 absl::Status Call::Check() const {
   if (storage::MappingFaults() != mapping_faults) {
@@ -69,20 +91,34 @@ absl::StatusOr<OpenTable> Service::Open(Call& call, const v1::PlanRequest& reque
                    resolver_->Resolve(call.context, sources, *call.grant));
 
   OpenTable open{.sources = std::move(resolved.sources)};
-  open.reference_time = request.has_reference_time() ? ToTime(request.reference_time())
-                        : is_pinned                  ? ToTime(pin.reference_time())
-                                                     : resolved.pinned_at;
-  if (!is_pinned) {
-    pin.set_sources(resolved.pin);
-    call.clear_snapshots = [this, own = std::move(resolved.pin), grant = call.grant] {
-      // What stays is left to its TTL.
-      resolver_->Release({.deadline = absl::Now() + kClearingTime}, own, *grant).IgnoreError();
+  if (!is_pinned) pin.set_sources(resolved.pin);
+  if (resolved.made_snapshot) {
+    call.release_snapshots = [this, own = std::move(resolved.pin), grant = call.grant] {
+      return resolver_->Release({.deadline = absl::Now() + kClearingTime}, own, *grant);
     };
   }
   resolved.snapshot.stored_types = pin.stored_types();
   ASSIGN_OR_RETURN(open.table,
                    scanner::OpenWithDropTimes(call.context, engine_, std::move(resolved.snapshot)));
   pin.set_stored_types(open.table->snapshot().stored_types);
+  if (request.has_reference_time()) {
+    open.reference_time = ToTime(request.reference_time());
+    pin.set_is_by_clock(false);
+  } else if (is_pinned) {
+    open.reference_time = ToTime(pin.reference_time());
+  } else {
+    const absl::Time now = absl::Now();
+    const std::optional<absl::Time> recorded = TimeOfFiles(*open.table, now);
+    open.reference_time = recorded.value_or(now);
+    pin.set_is_by_clock(!recorded);
+  }
+  call.warnings = open.table->warnings();
+  if (pin.is_by_clock() && HasTtl(*open.table)) {
+    call.warnings.push_back(
+        {"ttl_by_clock",
+         "nothing records when the files were taken, so TTLs are judged by the clock, and rows "
+         "that were live then may be missing. Give that time with --now (reference_time)"});
+  }
   SetTime(open.reference_time, *pin.mutable_reference_time());
   open.pin = Seal(Sealed::kPin, pin);
   if (open.pin.size() > kMaxPinBytes) {
@@ -146,12 +182,16 @@ absl::StatusOr<Query> Service::PrepareHandle(Call& call, std::string_view bytes)
 absl::StatusOr<v1::DescribeTableResponse> Service::DescribeTable(
     Call& call, const v1::DescribeTableRequest& request) {
   ASSIGN_OR_RETURN(const OpenTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
-  return Describe(*open.table);
+  v1::DescribeTableResponse response = Describe(*open.table);
+  call.ClearSnapshots();
+  AddWarnings(call.warnings, kMaxWarningBytes, *response.mutable_warnings());
+  AddNotes(response.warnings(), *open.table, *response.mutable_notes());
+  return response;
 }
 
 absl::StatusOr<v1::PinResponse> Service::Pin(Call& call, const v1::PinRequest& request) {
   ASSIGN_OR_RETURN(const OpenTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
-  call.clear_snapshots = nullptr;
+  call.release_snapshots = nullptr;
   v1::PinResponse response;
   response.set_pin(open.pin);
   for (const std::string& source : open.sources) response.add_sources(Clip(source, 8192));

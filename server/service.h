@@ -39,13 +39,15 @@ struct Call {
   uint64_t rows = 0;
   std::map<std::string, uint64_t> fallbacks;
 
-  // Clears the snapshots that were made for this request. It runs at the request's end, unless the
-  // answer was a plan or a pin.
-  std::function<void()> clear_snapshots;
+  std::vector<Warning> warnings;
 
-  ~Call() {
-    if (clear_snapshots) clear_snapshots();
-  }
+  // Set while snapshots that were made for this request are its own to clear. An answer that gives
+  // the pin hands them over to the caller.
+  std::function<absl::Status()> release_snapshots;
+
+  // Clears those now, and adds a warning if any stays.
+  void ClearSnapshots();
+  ~Call() { ClearSnapshots(); }
 
   // Whether what was worked out so far may be sent.
   absl::Status Check() const;
@@ -103,6 +105,9 @@ class Service {
 };
 
 absl::StatusOr<planner::Plan> MakePlan(Call& call, const Query& query);
+
+void FillHeader(const Call& call, const Query& query, const planner::Plan& plan,
+                v1::PlanHeader& header);
 
 // The stream of Planner.Plan.
 absl::Status SendPlan(Call& call, const Query& query, bool with_ranges,

@@ -21,43 +21,6 @@ absl::Status CheckSoFar(const Call& call) {
   return storage::MappingFaultsSoFar() == call.mapping_faults ? call.context.Check() : call.Check();
 }
 
-// The shares of a message leave room for Explain, which holds all parts at once.
-void FillHeader(const Call& call, const Query& query, const planner::Plan& plan,
-                v1::PlanHeader& header) {
-  const cql::Schema& schema = query.table->schema();
-  const storage::Snapshot& snapshot = query.table->snapshot();
-  header.set_keyspace(Clip(schema.keyspace));
-  header.set_table(Clip(schema.table));
-  for (int i = 0; i < schema.partition_key_size; ++i) {
-    header.add_partition_key(Clip(schema.columns[i].name));
-  }
-  header.set_pin(query.pin);
-  SetTime(query.reference_time, *header.mutable_reference_time());
-  if (snapshot.created_at) SetTime(*snapshot.created_at, *header.mutable_snapshot_time());
-  header.set_split_count(plan.split_count());
-
-  const size_t share = call.max_message_bytes / 8;
-  if (query.expression.op != cql::Expression::Op::kTrue) {
-    const std::string filter = Clip(cql::ToString(query.expression), share);
-    header.set_residual_filter_omitted(filter.size() > share);
-    if (filter.size() <= share) header.set_residual_filter(filter);
-  }
-  size_t bytes = 0;
-  size_t left_out = 0;
-  const auto add = [&](const std::string& text, auto& list) {
-    std::string clipped = Clip(text, 8192);
-    bytes += clipped.size() + 4;
-    if (bytes > share) {
-      ++left_out;
-    } else {
-      list.Add(std::move(clipped));
-    }
-  };
-  for (const std::string& note : plan.report().notes) add(note, *header.mutable_notes());
-  for (const std::string& source : query.sources) add(source, *header.mutable_sources());
-  if (left_out > 0) header.add_notes(absl::StrCat(left_out, " sources and notes were left out"));
-}
-
 void FillTotals(Call& call, const Query& query, const planner::Plan& plan, const v1::Sizes& planned,
                 v1::PlanTotals& totals) {
   totals.set_splits(plan.split_count());
@@ -88,10 +51,46 @@ absl::StatusOr<std::string> KeyLiteral(const cql::Schema& schema, std::string_vi
 
 }  // namespace
 
+// The shares of a message leave room for Explain, which holds all parts at once.
+void FillHeader(const Call& call, const Query& query, const planner::Plan& plan,
+                v1::PlanHeader& header) {
+  const cql::Schema& schema = query.table->schema();
+  const storage::Snapshot& snapshot = query.table->snapshot();
+  header.set_keyspace(Clip(schema.keyspace));
+  header.set_table(Clip(schema.table));
+  for (int i = 0; i < schema.partition_key_size; ++i) {
+    header.add_partition_key(Clip(schema.columns[i].name));
+  }
+  header.set_pin(query.pin);
+  SetTime(query.reference_time, *header.mutable_reference_time());
+  if (snapshot.created_at) SetTime(*snapshot.created_at, *header.mutable_snapshot_time());
+  header.set_split_count(plan.split_count());
+
+  const size_t share = call.max_message_bytes / 8;
+  if (query.expression.op != cql::Expression::Op::kTrue) {
+    const std::string filter = Clip(cql::ToString(query.expression), share);
+    header.set_residual_filter_omitted(filter.size() > share);
+    if (filter.size() <= share) header.set_residual_filter(filter);
+  }
+  AddWarnings(call.warnings, kMaxWarningBytes, *header.mutable_warnings());
+  AddNotes(header.warnings(), *query.table, *header.mutable_notes());
+  for (size_t bytes = 0; const std::string& source : query.sources) {
+    std::string clipped = Clip(source, 8192);
+    if ((bytes += clipped.size() + 4) > share) {
+      header.add_notes(
+          absl::StrCat(query.sources.size() - header.sources_size(), " sources were left out"));
+      break;
+    }
+    header.add_sources(std::move(clipped));
+  }
+}
+
 absl::StatusOr<planner::Plan> MakePlan(Call& call, const Query& query) {
   ASSIGN_OR_RETURN(planner::Plan plan,
                    planner::Plan::Make(call.context, query.table, query.filter, query.options));
   for (const planner::Fallback& fallback : plan.report().fallbacks) ++call.fallbacks[fallback.kind];
+  const std::vector<Warning>& warnings = plan.report().warnings;
+  call.warnings.insert(call.warnings.end(), warnings.begin(), warnings.end());
   RETURN_IF_ERROR(CheckSoFar(call));
   return plan;
 }
@@ -126,7 +125,7 @@ absl::Status Service::Plan(Call& call, const v1::PlanRequest& request,
   ASSIGN_OR_RETURN(const Query query, Prepare(call, request));
   return SendPlan(call, query, !request.handles_only(), [&](v1::PlanResponse& response) {
     RETURN_IF_ERROR(sink(response));
-    call.clear_snapshots = nullptr;  // The caller has the pin.
+    call.release_snapshots = nullptr;  // The caller has the pin.
     return absl::OkStatus();
   });
 }
@@ -142,12 +141,14 @@ absl::StatusOr<v1::ExplainResponse> Service::Explain(Call& call, const v1::PlanR
     return CheckSoFar(call);
   }));
   RETURN_IF_ERROR(call.Check());
+  const bool made_snapshots = call.release_snapshots != nullptr;
+  call.ClearSnapshots();
   v1::ExplainResponse response;
   FillHeader(call, query, plan, *response.mutable_header());
+  if (made_snapshots) response.mutable_header()->clear_pin();
   FillTotals(call, query, plan, planned, *response.mutable_totals());
   response.mutable_ring_coverage()->Assign(ring.shares().begin(), ring.shares().end());
   response.set_summary(Summarize(response));
-  call.clear_snapshots = nullptr;
   return response;
 }
 
@@ -176,7 +177,7 @@ absl::Status Service::PlanKeys(Call& call, const v1::PlanKeysRequest& request,
     }
     const size_t size = key.size() + literal.size() + 24;
     if (static_cast<size_t>(batch.keys_size()) == batch_size ||
-        bytes + size > call.max_message_bytes) {
+        bytes + size > call.max_message_bytes - 2 * kMaxWarningBytes) {
       RETURN_IF_ERROR(flush());
     }
     bytes += size;
@@ -189,7 +190,9 @@ absl::Status Service::PlanKeys(Call& call, const v1::PlanKeysRequest& request,
     return planner::ForEachKey(call.context, *query.table, split, add);
   }));
   RETURN_IF_ERROR(call.Check());
-  return batch.keys().empty() ? absl::OkStatus() : flush();
+  call.ClearSnapshots();
+  AddWarnings(call.warnings, kMaxWarningBytes, *batch.mutable_warnings());
+  return batch.keys().empty() && batch.warnings().empty() ? absl::OkStatus() : flush();
 }
 
 }  // namespace saiplan::server

@@ -1,6 +1,7 @@
 #include "base/status.h"
 #include "cql/format.h"
 #include "scanner/values.h"
+#include "server/limits.h"
 #include "server/requests.h"
 #include "server/service.h"
 #include "server/text.h"
@@ -46,6 +47,12 @@ absl::Status Service::ListValues(Call& call, const v1::ListValuesRequest& reques
     out.set_json(Clip(json, room));
     out.set_rows(value.rows);
   }
+  call.ClearSnapshots();
+  if (!call.warnings.empty() && bytes + 2 * kMaxWarningBytes > room) {
+    RETURN_IF_ERROR(sink(message));
+    message.clear_values();
+  }
+  AddWarnings(call.warnings, kMaxWarningBytes, *message.mutable_warnings());
   return sink(message);
 }
 

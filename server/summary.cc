@@ -128,7 +128,9 @@ std::string Summarize(const v1::ExplainResponse& plan) {
   AppendSection("Leaves", LeafLines(totals), out);
   AppendSection("Fallbacks", FallbackLines(totals), out);
   std::vector<std::string> notes;
-  for (const std::string& note : header.notes()) notes.push_back(Line(note));
+  // The warnings come first among the notes, and reach the user by themselves.
+  for (int i = header.warnings_size(); i < header.notes_size(); ++i)
+    notes.push_back(Line(header.notes(i)));
   AppendSection("Notes", notes, out);
   return out;
 }

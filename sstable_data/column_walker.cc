@@ -26,7 +26,7 @@ class Walker {
     }
   }
 
-  absl::Status Run(absl::FunctionRef<void(const ColumnRow&)> visit) {
+  absl::Status Run(absl::FunctionRef<void(const ColumnRow&)> visit, uint64_t enough) {
     row_.item = &reader_.item();
     for (; !reader_.stream().at_limit(); ++row_.partition) {
       if (!reader_.ReadPartitionHeader() || !StartPartition()) return reader_.status();
@@ -37,6 +37,7 @@ class Walker {
         if (!ReadRow()) return reader_.stream().Malformed("a row is malformed");
         row_.cells = cells_;
         visit(row_);
+        if (reader_.stream().position() > enough) return absl::OkStatus();
       }
     }
     return absl::OkStatus();
@@ -101,8 +102,8 @@ class Walker {
 }  // namespace
 
 absl::Status WalkColumn(PartitionReader& reader, const cql::Schema& schema, int column,
-                        absl::FunctionRef<void(const ColumnRow&)> visit) {
-  return Walker(reader, schema, column).Run(visit);
+                        absl::FunctionRef<void(const ColumnRow&)> visit, uint64_t enough) {
+  return Walker(reader, schema, column).Run(visit, enough);
 }
 
 }  // namespace saiplan::sstable

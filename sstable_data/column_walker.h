@@ -23,8 +23,10 @@ struct ColumnRow {
   std::span<const Cell> cells;
 };
 
-// Visits every row from the reader's position to its limit, empty static rows too.
+// Visits every row from the reader's position to its limit, empty static rows too. It stops
+// early after a row that ends past the offset `enough`.
 absl::Status WalkColumn(PartitionReader& reader, const cql::Schema& schema, int column,
-                        absl::FunctionRef<void(const ColumnRow&)> visit);
+                        absl::FunctionRef<void(const ColumnRow&)> visit,
+                        uint64_t enough = UINT64_MAX);
 
 }  // namespace saiplan::sstable

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/status.h"
 
 namespace saiplan::sstable {
@@ -47,7 +48,15 @@ absl::StatusOr<Format> FormatOf(std::string_view prefix) {
                                                "'; saiplan reads nb and oa (big) and da (bti)"));
 }
 
+// Some tools and file systems do not keep the + of "SAI+aa+".
+bool HasLostPlus(std::string_view component) {
+  return component.starts_with("SAI aa ") || component.starts_with("SAI_aa_") ||
+         absl::StartsWithIgnoreCase(component, "SAI%2Baa%2B") ||
+         component.starts_with("SAI%20aa%20");
+}
+
 bool IsDataStaxIndex(std::string_view component) {
+  if (HasLostPlus(component)) return false;
   if (component.starts_with("SAI_")) return true;
   return component.starts_with("SAI+") && component.size() > 6 && component[6] == '+' &&
          std::ranges::count(kDataStaxSaiVersions, component.substr(4, 2)) > 0;
@@ -90,6 +99,13 @@ const storage::File* Files::Find(std::string_view component) const {
   };
   const auto found = std::ranges::lower_bound(files_, component, {}, component_of);
   return found != files_.end() && component_of(*found) == component ? found->get() : nullptr;
+}
+
+const storage::File* Files::FindMisnamedIndex() const {
+  const auto found = std::ranges::find_if(files_, [this](const storage::FilePtr& file) {
+    return HasLostPlus(std::string_view(file->name()).substr(prefix_.size()));
+  });
+  return found == files_.end() ? nullptr : found->get();
 }
 
 absl::StatusOr<std::vector<Files>> GroupFiles(const storage::Folder& folder) {

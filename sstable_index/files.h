@@ -21,12 +21,16 @@ class Files {
       : prefix_(prefix), format_(format), files_(files) {}
 
   std::string_view prefix() const { return prefix_; }  // "nb-1-big-"
+  std::string_view id() const { return prefix_.substr(3, prefix_.find('-', 3) - 3); }
   Format format() const { return format_; }
   bool is_bti() const { return format_ == Format::kDa; }
 
   // The file named prefix() + component, or null.
   const storage::File* Find(std::string_view component) const;
   const storage::File& data() const { return *Find("Data.db"); }
+  size_t count() const { return files_.size(); }
+  // An SAI file whose name lost its + signs in a copy, or null.
+  const storage::File* FindMisnamedIndex() const;
 
   // Index.db and Summary.db, which may be null, or Partitions.db and Rows.db.
   const storage::File& primary_index() const {

@@ -1,30 +1,23 @@
 #include "storage/bucket.h"
 
 #include <arrow/buffer.h>
-#include <arrow/filesystem/azurefs.h>
-#include <arrow/filesystem/gcsfs.h>
-#include <arrow/filesystem/s3fs.h>
+#include <arrow/filesystem/filesystem.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/util/future.h>
-#include <arrow/util/io_util.h>
 #include <arrow/util/key_value_metadata.h>
-#include <arrow/util/thread_pool.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <cstring>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/digest.h"
 #include "base/status.h"
+#include "storage/bucket_connection.h"
 #include "storage/local_file.h"
 #include "storage/memo.h"
 #include "storage/once.h"
@@ -34,113 +27,12 @@ namespace saiplan::storage {
 namespace {
 
 namespace fs = arrow::fs;
-using FileSystemPtr = std::shared_ptr<fs::FileSystem>;
 
-constexpr int kThreads = 64;
-constexpr int kAttempts = 5;
 // An upload in parts gets an ETag that is no MD5, and S3's parts are no smaller than this.
 constexpr uint64_t kLargestSinglePart = 5 << 20;
-constexpr double kPatienceSeconds = 15;
 // A store's times count whole seconds, by its own clock: only an old one proves an object
 // unchanged.
 constexpr absl::Duration kSettled = absl::Minutes(15);
-
-absl::Status FromArrow(const arrow::Status& status) {
-  const std::string& message = status.message();
-  const auto says = [&](std::string_view text) { return absl::StrContains(message, text); };
-  if (arrow::internal::ErrnoFromStatus(status) == ENOENT || says("NO_SUCH_") ||
-      says("RESOURCE_NOT_FOUND")) {
-    return absl::NotFoundError(message);
-  }
-  if (says("ACCESS_DENIED") || says("INVALID_ACCESS_KEY") || says("SIGNATURE_DOES_NOT") ||
-      says("PERMISSION_DENIED") || says("UNAUTHENTICATED") || says("[Authorization") ||
-      says("[Authentication")) {
-    return absl::PermissionDeniedError(message);
-  }
-  return status.IsIOError() ? absl::UnavailableError(message)
-                            : absl::FailedPreconditionError(message);
-}
-
-// Arrow's calls cannot be interrupted, so they run elsewhere, and `call` must own all that it uses.
-template <typename T>
-absl::StatusOr<T> Await(const Context& context, std::function<arrow::Result<T>()> call) {
-  static const absl::NoDestructor pool(
-      arrow::internal::ThreadPool::MakeEternal(kThreads).ValueOrDie());
-  RETURN_IF_ERROR(context.Check());
-  const arrow::Future<T> future = arrow::DeferNotOk((*pool)->Submit(std::move(call)));
-  while (!future.Wait(0.02)) RETURN_IF_ERROR(context.Check());
-  if (!future.status().ok()) return FromArrow(future.status());
-  return *future.result();
-}
-
-// The first of these variables that is set.
-std::string Environment(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
-  }
-  return "";
-}
-
-void SplitEndpoint(std::string_view url, std::string& scheme, std::string& authority) {
-  scheme = absl::ConsumePrefix(&url, "http://") ? "http" : "https";
-  authority = absl::StripSuffix(absl::StripPrefix(url, "https://"), "/");
-}
-
-arrow::Result<FileSystemPtr> ConnectS3(const std::string& bucket) {
-  static const arrow::Status initialized = [] {
-    const arrow::Status status = fs::EnsureS3Initialized();
-    std::atexit([] { fs::EnsureS3Finalized().Warn(); });
-    return status;
-  }();
-  ARROW_RETURN_NOT_OK(initialized);
-  fs::S3Options options = fs::S3Options::Defaults();
-  options.retry_strategy = fs::S3RetryStrategy::GetAwsStandardRetryStrategy(kAttempts);
-  options.connect_timeout = 5;
-  options.request_timeout = kPatienceSeconds;
-  options.region = Environment({"AWS_REGION", "AWS_DEFAULT_REGION"});
-  if (const std::string url = Environment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
-      !url.empty()) {
-    SplitEndpoint(url, options.scheme, options.endpoint_override);
-  } else if (const auto region = fs::ResolveS3BucketRegion(bucket); region.ok()) {
-    options.region = *region;
-  }
-  // Arrow opens as many connections as this pool may have threads. It must not be Await's, whose
-  // calls wait for work on it.
-  static const absl::NoDestructor pool(
-      arrow::internal::ThreadPool::MakeEternal(kThreads).ValueOrDie());
-  return fs::S3FileSystem::Make(options, arrow::io::IOContext(pool->get()));
-}
-
-arrow::Result<FileSystemPtr> ConnectGoogle() {
-  const std::string emulator = Environment({"STORAGE_EMULATOR_HOST"});
-  fs::GcsOptions options =
-      emulator.empty() ? fs::GcsOptions::Defaults() : fs::GcsOptions::Anonymous();
-  if (!emulator.empty()) SplitEndpoint(emulator, options.scheme, options.endpoint_override);
-  options.retry_limit_seconds = kPatienceSeconds;
-  return fs::GcsFileSystem::Make(options);
-}
-
-// `host` is ACCOUNT.dfs.core.windows.net, or empty. Only its account is used.
-arrow::Result<FileSystemPtr> ConnectAzure(const std::string& host) {
-  const std::string own_account = Environment({"AZURE_STORAGE_ACCOUNT"});
-  fs::AzureOptions options;
-  options.account_name = host.empty() ? own_account : host.substr(0, host.find('.'));
-  if (options.account_name.empty() ||
-      !std::ranges::all_of(options.account_name, absl::ascii_isalnum)) {
-    return arrow::Status::Invalid(
-        "write abfs://CONTAINER@ACCOUNT.dfs.core.windows.net, or set AZURE_STORAGE_ACCOUNT");
-  }
-  if (const std::string url = Environment({"AZURE_STORAGE_ENDPOINT"}); !url.empty()) {
-    SplitEndpoint(url, options.blob_storage_scheme, options.blob_storage_authority);
-    SplitEndpoint(url, options.dfs_storage_scheme, options.dfs_storage_authority);
-  }
-  const std::string key = Environment({"AZURE_STORAGE_KEY"});
-  const bool key_fits =
-      !key.empty() && (own_account.empty() || own_account == options.account_name);
-  ARROW_RETURN_NOT_OK(key_fits ? options.ConfigureAccountKeyCredential(key)
-                               : options.ConfigureDefaultCredential());
-  return fs::AzureFileSystem::Make(options);
-}
 
 std::string Md5(std::string_view bytes) {
   std::string sum(16, '\0');
@@ -321,28 +213,12 @@ class Bucket final : public Store {
 
 }  // namespace
 
-absl::StatusOr<BucketPath> OpenBucket(const Context& context, const Location& location) {
-  const std::pair<std::string, std::string> names =
-      absl::StrSplit(location.authority, absl::MaxSplits('@', 1));
-  if (names.first.empty() || location.is_local() || location.is_sidecar()) {
-    return absl::InvalidArgumentError(absl::StrCat(location.ToString(), " names no bucket"));
-  }
-  static absl::NoDestructor<Memo<FileSystemPtr>> connected(256);
-  const std::string url = absl::StrCat(location.scheme, "://", location.authority);
-  ASSIGN_OR_RETURN(const auto file_system, connected->Get(url, 1, [&] {
-    return About(url, Await<FileSystemPtr>(context, [scheme = location.scheme, names] {
-                   return scheme == "s3"   ? ConnectS3(names.first)
-                          : scheme == "gs" ? ConnectGoogle()
-                                           : ConnectAzure(names.second);
-                 }));
-  }));
-  return BucketPath{*file_system, names.first + location.path};
-}
-
 absl::StatusOr<std::unique_ptr<Store>> BucketStore(const Context& context, const Location& location,
+                                                   const BucketOptions& options,
                                                    std::shared_ptr<Throttle> throttle) {
   Location root{.scheme = location.scheme, .authority = location.authority};
-  ASSIGN_OR_RETURN(BucketPath opened, OpenBucket(context, root));
+  ASSIGN_OR_RETURN(BucketPath opened, OpenBucket(context, location, options));
+  opened.path.resize(opened.path.size() - location.path.size());
   return std::make_unique<Bucket>(std::move(root), std::move(opened), std::move(throttle));
 }
 

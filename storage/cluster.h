@@ -7,7 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "base/context.h"
+#include "storage/pin.h"
 #include "storage/ring.h"
+#include "storage/schemas.h"
 #include "storage/snapshot.h"
 
 namespace saiplan::storage {
@@ -20,14 +22,15 @@ struct Cluster {
   std::string datacenter;  // The default.
   bool is_single = false;  // Plain folders: one nameless node, whatever the consistency.
   bool is_remote = false;  // Nodes are worth listing side by side.
-  // The nodes' snapshots were asked for just now, and `list` makes them. The schema is the live
-  // one.
+  // The nodes' snapshots were asked for just now, and `list` makes them.
   bool makes_snapshot = false;
-  bool has_live_schema = false;
+  TableName known;  // What the sources say for certain. A schema must agree with it.
 
-  // The folders of a node of `ring`. UNAVAILABLE means that another replica may stand in.
+  // The files of a node of `ring`. UNAVAILABLE means that another replica may stand in.
   // Thread-safe, and called at most once for each node.
-  std::function<absl::StatusOr<std::vector<Folder>>(size_t node)> list;
+  std::function<absl::StatusOr<Node>(size_t node)> list;
+  // Set if the schema is known only once the nodes are listed. It fills in its arguments.
+  std::function<absl::Status(Snapshot& snapshot, Pin& pin, TableName& known)> find_schema;
 };
 
 }  // namespace saiplan::storage

@@ -14,12 +14,6 @@
 // The JSON that describes snapshots and clusters.
 namespace saiplan::storage {
 
-// A snapshot's manifest.json.
-struct Manifest {
-  std::vector<std::string> data_files;  // Sorted, and without those of legacy indexes.
-  std::optional<absl::Time> created_at;
-  bool operator==(const Manifest&) const = default;
-};
 absl::StatusOr<Manifest> ParseManifest(std::string_view text);
 
 // Medusa's tokenmap.json, or ours, which adds the replication and each node's sources.
@@ -53,7 +47,7 @@ absl::StatusOr<SidecarRing> ParseSidecarRing(std::string_view text);
 // One line of Sidecar's listing of a snapshot.
 struct SidecarEntry {
   std::string name;
-  std::string directory;  // "<table>-<id>"
+  std::string directory;  // "<table>-<id>", or the table's name, which costs Sidecar a call to JMX.
   uint64_t data_directory = 0;
   uint64_t size = 0;
 };

@@ -5,17 +5,11 @@
 
 #include "absl/status/statusor.h"
 #include "storage/cluster.h"
-#include "storage/location.h"
 #include "storage/metadata.h"
 #include "storage/pin.h"
-#include "storage/store.h"
+#include "storage/snapshot_folder.h"
 
 namespace saiplan::storage {
-
-struct StoredSource {
-  Location location;
-  std::shared_ptr<const Store> store;
-};
 
 // Snapshot folders, on disk or in buckets: one node's, or several nodes' with a token map.
 absl::StatusOr<Cluster> OpenFolders(const Context& context, std::span<const StoredSource> sources,

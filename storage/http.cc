@@ -7,7 +7,6 @@
 #include <boost/asio/ssl.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
-#include <fstream>
 #include <list>
 #include <mutex>
 
@@ -15,6 +14,7 @@
 #include "absl/time/clock.h"
 #include "base/address.h"
 #include "base/status.h"
+#include "storage/secret.h"
 
 namespace saiplan::storage {
 namespace {
@@ -164,14 +164,6 @@ class Connection {
   bool is_reusable_ = false;
 };
 
-absl::StatusOr<std::string> ReadToken(const std::string& path) {
-  std::string token;
-  std::ifstream(path) >> token;
-  if (token.starts_with("\xEF\xBB\xBF")) token.erase(0, 3);
-  if (!token.empty() && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
-  return absl::FailedPreconditionError("--sidecar-token-file is missing, or holds no token");
-}
-
 }  // namespace
 
 class HttpClient::Pool {
@@ -190,7 +182,8 @@ class HttpClient::Pool {
         return absl::FailedPreconditionError(
             "a bearer token is not sent in the clear; use sidecars://");
       }
-      ASSIGN_OR_RETURN(const std::string token, ReadToken(options_.token_file));
+      ASSIGN_OR_RETURN(const std::string token,
+                       ReadSecret(options_.token_file, "--sidecar-token-file"));
       message.set(http::field::authorization, "Bearer " + token);
     }
     message.prepare_payload();

@@ -32,10 +32,13 @@ absl::Status ParseQuery(std::string_view text, Location& location) {
     const std::pair<std::string, std::string_view> pair =
         absl::StrSplit(item, absl::MaxSplits('=', 1));
     const std::string& name = pair.first;
-    if (location.medusa ? name != "backup" && name != "table" : name != "snapshot") {
+    if (location.medusa ? name != "backup" && name != "table"
+                        : name != "snapshot" && (name != "unverified" || !location.is_sidecar())) {
       return BadSource(
           absl::StrCat("after '?' it takes only ",
-                       location.medusa ? "backup=NAME&table=KEYSPACE.TABLE" : "snapshot=NAME",
+                       location.medusa         ? "backup=NAME&table=KEYSPACE.TABLE"
+                       : location.is_sidecar() ? "snapshot=NAME&unverified=true"
+                                               : "snapshot=NAME",
                        "; credentials and endpoints come from the server's configuration"));
     }
     ASSIGN_OR_RETURN(std::string value, Unescape(pair.second));

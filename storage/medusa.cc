@@ -128,10 +128,13 @@ class Backup {
     return folder;
   }
 
-  absl::StatusOr<bool> HasTable(const NodeRecord& record, const std::string& keyspace,
-                                const std::string& table) const {
+  // Empty if the node's backup has no such table.
+  absl::StatusOr<std::string> IdOfTable(const NodeRecord& record, const std::string& keyspace,
+                                        const std::string& table) const {
     ASSIGN_OR_RETURN(const auto manifest, metadata_.ReadBackupManifest(context_, *record.manifest));
-    return std::ranges::any_of(*manifest, [&](auto& entry) { return Is(entry, keyspace, table); });
+    const auto entry =
+        std::ranges::find_if(*manifest, [&](auto& one) { return Is(one, keyspace, table); });
+    return entry == manifest->end() ? "" : TableFolder(entry->directory).id;
   }
 
  private:
@@ -210,7 +213,8 @@ absl::StatusOr<Cluster> OpenBackup(const Context& context, const StoredSource& s
 
   ASSIGN_OR_RETURN(const auto own_schema, metadata.ReadText(context, *first->second.schema));
   snapshot.schema = request.schema.empty() ? *own_schema : request.schema;
-  if (!request.schema.empty()) snapshot.schema_then = *own_schema;
+  snapshot.is_schema_given = !request.schema.empty();
+  if (snapshot.is_schema_given) snapshot.schema_then = *own_schema;
   // Replicas lie where the replication of that day put them.
   auto schema = About(first->second.schema->location(),
                       metadata.ParseSchema(*own_schema, names[0], names[1]));
@@ -226,19 +230,20 @@ absl::StatusOr<Cluster> OpenBackup(const Context& context, const StoredSource& s
   cluster.datacenter = (home == ring.nodes.end() ? ring.nodes.front() : *home).datacenter;
   cluster.ring = std::make_shared<const Ring>(std::move(ring));
 
-  ASSIGN_OR_RETURN(const bool has_drops,
-                   backup->HasTable(first->second, "system_schema", "dropped_columns"));
-  if (has_drops) {
+  cluster.known = {names[0], names[1]};
+  ASSIGN_OR_RETURN(cluster.known.id, backup->IdOfTable(first->second, names[0], names[1]));
+  ASSIGN_OR_RETURN(const std::string drops_id,
+                   backup->IdOfTable(first->second, "system_schema", "dropped_columns"));
+  if (!drops_id.empty()) {
     ASSIGN_OR_RETURN(snapshot.dropped_columns,
                      backup->ReadTable(first->first, "system_schema", "dropped_columns"));
     for (FilePtr& file : snapshot.dropped_columns->files) {
       if (IsDataFile(file->name())) file = std::make_shared<CachedFile>(metadata.cache(), file);
     }
   }
-  cluster.list = [backup, names,
-                  ring = cluster.ring](size_t node) -> absl::StatusOr<std::vector<Folder>> {
+  cluster.list = [backup, names, ring = cluster.ring](size_t node) -> absl::StatusOr<Node> {
     ASSIGN_OR_RETURN(Folder folder, backup->ReadTable(ring->nodes[node].name, names[0], names[1]));
-    return std::vector{std::move(folder)};
+    return Node{.folders = {std::move(folder)}};
   };
   return cluster;
 }

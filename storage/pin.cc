@@ -27,6 +27,8 @@ std::string Pin::Encode() const {
   AppendLittle(layout, fields);
   AppendLittle<uint32_t>(nodes.size(), fields);
   for (const uint64_t node : nodes) AppendLittle(node, fields);
+  AppendLittle(version, fields);
+  for (const std::string* text : {&table, &own_schema}) AppendText(*text, fields);
   return fields;
 }
 
@@ -43,6 +45,13 @@ absl::StatusOr<Pin> Pin::Decode(std::string_view bytes) {
   pin.layout = reader.Little<uint64_t>();
   const auto nodes = reader.Little<uint32_t>();
   while (reader.ok() && pin.nodes.size() < nodes) pin.nodes.push_back(reader.Little<uint64_t>());
+  pin.version = reader.empty() ? 1 : reader.Byte();
+  if (pin.version > Pin().version) {
+    return absl::InvalidArgumentError("the pin was made by a later release of saiplan");
+  }
+  if (pin.version > 1) {
+    for (std::string* text : {&pin.table, &pin.own_schema}) *text = ReadText(reader);
+  }
   if (!reader.ok() || !reader.empty() || pin.consistency > Consistency::kAll) {
     return absl::InvalidArgumentError("the pin is damaged");
   }

@@ -52,15 +52,21 @@ class SourceResolver final : public Resolver {
       : disk_(std::make_shared<Throttle>(options.disk_bytes_per_second,
                                          options.disk_reads_per_second)),
         downloads_(std::make_shared<Throttle>(options.download_bytes_per_second)),
+        buckets_(options.buckets),
         metadata_(cache),
-        sidecars_(options.sidecar, downloads_, LocalStore(Access::Everything(), disk_, watch_)) {}
+        sidecars_(options.sidecar, downloads_, LocalStore(Access::Everything(), disk_, watch_),
+                  metadata_) {}
 
   absl::StatusOr<Resolved> Resolve(const Context& context, const SourceRequest& request,
                                    const Grant& grant) override {
     if (request.pin.empty()) {
       return Resolve(context, request, grant,
-                     {request.sources, request.schema, request.token_map, request.datacenter,
-                      request.consistency});
+                     {.sources = request.sources,
+                      .schema = request.schema,
+                      .token_map = request.token_map,
+                      .datacenter = request.datacenter,
+                      .consistency = request.consistency,
+                      .table = request.table});
     }
     ASSIGN_OR_RETURN(Pin pin, Pin::Decode(request.pin));
     absl::StatusOr<Resolved> resolved = Resolve(context, request, grant, std::move(pin));
@@ -83,26 +89,39 @@ class SourceResolver final : public Resolver {
                                    const Grant& grant, Pin pin) {
     ASSIGN_OR_RETURN(std::vector<Permitted> sources, Permit(pin, grant));
     ASSIGN_OR_RETURN(Cluster cluster, Open(context, std::move(sources), request, pin));
-    if (cluster.has_live_schema) {
-      if (cluster.makes_snapshot) pin.is_schema_fresh = pin.schema.empty();
-      if (!pin.is_schema_fresh) cluster.snapshot.schema_then = "";
-      pin.schema = cluster.snapshot.schema;
-      // No snapshot is made of a table that cannot be read.
-      RETURN_IF_ERROR(
-          metadata_.ParseSchema(pin.schema, cluster.snapshot.keyspace, cluster.snapshot.table)
-              .status());
-    }
     absl::StatusOr<Snapshot> snapshot = SelectNodes(cluster, request, pin);
-    if (cluster.makes_snapshot) {
-      pin.made_at = absl::FromUnixMicros(absl::ToUnixMicros(absl::Now()));
-      if (!snapshot.ok()) Abandon(cluster, pin);
+    if (snapshot.ok() && request.pin.empty()) {
+      const absl::Status same = CheckTable(*snapshot, cluster, pin);
+      if (!same.ok()) snapshot = same;
     }
-    RETURN_IF_ERROR(snapshot.status());
+    if (!snapshot.ok()) {
+      return cluster.makes_snapshot ? Abandon(cluster, pin, snapshot.status()) : snapshot.status();
+    }
+    if (cluster.makes_snapshot) {
+      pin.made_at =
+          absl::FromUnixMicros(absl::ToUnixMicros(snapshot->created_at.value_or(absl::Now())));
+    }
     if (pin.made_at) snapshot->created_at = pin.made_at;
+    snapshot->keeps_old_backups = pin.version == 1;
     pin.sources = cluster.sources;
-    const absl::Time pinned_at = snapshot->created_at.value_or(absl::Now());
     return Resolved{*std::move(snapshot), std::move(cluster.sources),
-                    request.pin.empty() ? pin.Encode() : request.pin, pinned_at};
+                    request.pin.empty() ? pin.Encode() : request.pin, cluster.makes_snapshot};
+  }
+
+  // With the schema of another table, rows would read as nulls.
+  absl::Status CheckTable(const Snapshot& snapshot, const Cluster& cluster, const Pin& pin) {
+    ASSIGN_OR_RETURN(const auto schema,
+                     metadata_.ParseSchema(snapshot.schema, snapshot.keyspace, snapshot.table));
+    ASSIGN_OR_RETURN(const TableName wanted, TableName::Parse(pin.table));
+    const TableName found = TableName::Of(*schema);
+    if (!found.Agrees(cluster.known)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the schema is of the table ", found.ToString(), ", but ",
+                       cluster.sources.front(), " holds ", cluster.known.ToString()));
+    }
+    if (found.Agrees(wanted)) return absl::OkStatus();
+    return absl::NotFoundError(
+        absl::StrCat("the table is ", found.ToString(), ", not ", wanted.ToString()));
   }
 
   absl::StatusOr<Cluster> Open(const Context& context, std::vector<Permitted> sources,
@@ -115,7 +134,7 @@ class SourceResolver final : public Resolver {
       if (location.is_local()) {
         store = LocalStore(std::move(access), disk_, watch_);
       } else {
-        ASSIGN_OR_RETURN(store, BucketStore(context, location, downloads_));
+        ASSIGN_OR_RETURN(store, BucketStore(context, location, buckets_, downloads_));
       }
       stored.push_back({std::move(location), std::move(store)});
     }
@@ -123,16 +142,19 @@ class SourceResolver final : public Resolver {
                                           : OpenFolders(context, stored, pin, metadata_);
   }
 
-  // No pin will tell the caller of these snapshots. Those that stay are left to their TTL.
-  void Abandon(const Cluster& cluster, const Pin& pin) {
+  // No pin will tell the caller of these snapshots, so `failure` tells of any that stay.
+  absl::Status Abandon(const Cluster& cluster, const Pin& pin, const absl::Status& failure) {
     const Context context{.deadline = absl::Now() + kCleanUpTime};
-    if (const auto source = Location::Parse(cluster.sources.front()); source.ok()) {
-      sidecars_.Release(context, *source, pin).IgnoreError();
-    }
+    ASSIGN_OR_RETURN(const Location source, Location::Parse(cluster.sources.front()));
+    // A node that knows no such table has made no snapshot of it, and cannot clear one.
+    const absl::Status released = sidecars_.Release(context, source, pin);
+    if (released.ok() || absl::IsNotFound(failure)) return failure;
+    return {failure.code(), absl::StrCat(failure.message(), ". Also, ", released.message())};
   }
 
   const std::shared_ptr<Throttle> disk_;
   const std::shared_ptr<Throttle> downloads_;
+  const BucketOptions buckets_;
   FolderWatch watch_;
   Metadata metadata_;
   Sidecars sidecars_;

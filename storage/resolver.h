@@ -36,6 +36,7 @@ struct Grant {
 struct SourceRequest {
   std::vector<std::string> sources;
   std::string schema;     // CQL text; optional.
+  std::string table;      // [KEYSPACE.]TABLE, where nothing else says which; optional.
   std::string token_map;  // JSON, for folders from several nodes; optional.
   std::string datacenter;
   Consistency consistency = Consistency::kLocalQuorum;
@@ -51,7 +52,7 @@ struct Resolved {
   Snapshot snapshot;
   std::vector<std::string> sources;  // Canonical, each naming its snapshot.
   std::string pin;                   // From Pin::Encode.
-  absl::Time pinned_at;              // The default reference time: creation, else the clock.
+  bool made_snapshot = false;        // For this request, so the caller must release the pin.
 };
 
 struct SidecarOptions {
@@ -63,8 +64,15 @@ struct SidecarOptions {
   std::vector<std::string> local_data;         // Data directories of the node beside this process.
 };
 
+// Secrets for reading buckets, beyond what the SDKs find for themselves.
+struct BucketOptions {
+  std::vector<std::string> sse_c_keys;  // Each is "s3://BUCKET[/PREFIX]=FILE".
+  std::string azure_sas_token_file;
+};
+
 struct ResolverOptions {
   SidecarOptions sidecar;
+  BucketOptions buckets;
   uint64_t disk_bytes_per_second = 0;  // 0 is unlimited.
   uint64_t disk_reads_per_second = 0;
   uint64_t download_bytes_per_second = 0;

@@ -12,9 +12,9 @@ namespace {
 
 constexpr size_t kListingThreads = 32;
 
-uint64_t ChecksumOf(const std::vector<Folder>& folders) {
+uint64_t ChecksumOf(const Node& node) {
   uint64_t sum = 0;  // A sum, so that the order of the folders does not matter.
-  for (const Folder& folder : folders) {
+  for (const Folder& folder : node.folders) {
     for (const FilePtr& file : folder.files) {
       // Cassandra rewrites summaries in place, also through a snapshot's links.
       sum += Checksum(file->name(), file->name().ends_with("-Summary.db") ? 0 : file->size());
@@ -30,7 +30,7 @@ class Selection {
         ring_(*cluster.ring),
         request_(request),
         pin_(pin),
-        folders_(ring_.nodes.size()),
+        listed_(ring_.nodes.size()),
         failures_(ring_.nodes.size()),
         absences_(ring_.nodes.size()) {}
 
@@ -47,8 +47,7 @@ class Selection {
     const auto has_none = [&](int node) { return absl::IsNotFound(failures_[node]); };
     if (!candidates.empty() && std::ranges::all_of(candidates, has_none))
       return failures_[*candidates.begin()];
-    pin_.layout = LayoutOf(cluster_.snapshot.schema, ring_);
-    for (const auto& folders : folders_) pin_.nodes.push_back(folders ? ChecksumOf(*folders) : 0);
+    for (const auto& node : listed_) pin_.nodes.push_back(node ? ChecksumOf(*node) : 0);
     return absl::OkStatus();
   }
 
@@ -72,19 +71,22 @@ class Selection {
       for (const ReplicaRange& range : ranges)
         chosen.insert(range.nodes.begin(), range.nodes.end());
       std::set<int> unlisted = chosen;
-      std::erase_if(unlisted, [&](int node) { return folders_[node].has_value(); });
+      std::erase_if(unlisted, [&](int node) { return listed_[node].has_value(); });
       if (unlisted.empty()) return Assemble(std::move(ranges), chosen);
       RETURN_IF_ERROR(List(unlisted));
       for (const int node : unlisted) {
-        if (!folders_[node] || ChecksumOf(*folders_[node]) == pin_.nodes[node]) continue;
-        return absl::FailedPreconditionError(absl::StrCat(
-            "the files of ", cluster_.is_single ? cluster_.sources.front() : ring_.nodes[node].name,
-            " are not those that were pinned"));
+        if (!listed_[node] || ChecksumOf(*listed_[node]) == pin_.nodes[node]) continue;
+        return absl::FailedPreconditionError(
+            absl::StrCat("the files of ", NameOf(node), " are not those that were pinned"));
       }
     }
   }
 
  private:
+  const std::string& NameOf(size_t node) const {
+    return cluster_.is_single ? cluster_.sources.front() : ring_.nodes[node].name;
+  }
+
   bool IsCandidate(size_t node) const {
     return !StaysLocal(ring_, pin_.consistency) || ring_.nodes[node].datacenter == pin_.datacenter;
   }
@@ -93,16 +95,16 @@ class Selection {
     const std::vector<int> nodes(wanted.begin(), wanted.end());
     ThreadPool pool(cluster_.is_remote ? kListingThreads : 1);
     return pool.ForEach(nodes.size(), [&](size_t index) -> absl::Status {
-      absl::StatusOr<std::vector<Folder>> folders = cluster_.list(nodes[index]);
+      absl::StatusOr<Node> listed = cluster_.list(nodes[index]);
       // A snapshot that a node never had is as if it were down. One that was pinned must be there.
-      if (absl::IsUnavailable(folders.status()) ||
-          (request_.pin.empty() && absl::IsNotFound(folders.status()))) {
-        failures_[nodes[index]] = folders.status();
+      if (absl::IsUnavailable(listed.status()) ||
+          (request_.pin.empty() && absl::IsNotFound(listed.status()))) {
+        failures_[nodes[index]] = listed.status();
         absences_[nodes[index]] =
-            folders.status().message().empty() ? "down" : folders.status().message();
+            listed.status().message().empty() ? "down" : listed.status().message();
         return absl::OkStatus();
       }
-      ASSIGN_OR_RETURN(folders_[nodes[index]], std::move(folders));
+      ASSIGN_OR_RETURN(listed_[nodes[index]], std::move(listed));
       return absl::OkStatus();
     });
   }
@@ -147,9 +149,19 @@ class Selection {
   Snapshot Assemble(std::vector<ReplicaRange> ranges, const std::set<int>& chosen) {
     Snapshot snapshot = std::move(cluster_.snapshot);
     std::vector<int> positions(ring_.nodes.size());
+    std::vector<std::string> unproved;
     for (const int node : chosen) {
       positions[node] = static_cast<int>(snapshot.nodes.size());
-      snapshot.nodes.push_back({ring_.nodes[node].name, *std::move(folders_[node])});
+      Node& added = snapshot.nodes.emplace_back(*std::move(listed_[node]));
+      added.name = ring_.nodes[node].name;
+      snapshot.created_at = std::max(snapshot.created_at, added.created_at());
+      if (added.may_lack_sstables) unproved.push_back(NameOf(node));
+    }
+    if (!unproved.empty()) {
+      snapshot.warnings.push_back(
+          {"no_manifest", absl::StrCat("no manifest.json was read for ", FirstFew(unproved),
+                                       ", so an SSTable that is missing or does not belong would "
+                                       "go unnoticed")});
     }
     for (ReplicaRange& range : ranges) {
       for (int& node : range.nodes) node = positions[node];
@@ -157,8 +169,9 @@ class Selection {
     snapshot.ranges = std::move(ranges);
     for (size_t node = 0; node < ring_.nodes.size(); ++node) {
       if (absences_[node].empty() || !IsCandidate(node)) continue;
-      snapshot.notes.push_back(absl::StrCat("other replicas stand in for ", ring_.nodes[node].name,
-                                            ": ", absences_[node]));
+      snapshot.warnings.push_back(
+          {"replica_replaced",
+           absl::StrCat("other replicas stand in for ", NameOf(node), ": ", absences_[node])});
     }
     return snapshot;
   }
@@ -167,7 +180,7 @@ class Selection {
   const Ring& ring_;
   const SourceRequest& request_;
   Pin& pin_;
-  std::vector<std::optional<std::vector<Folder>>> folders_;
+  std::vector<std::optional<Node>> listed_;
   std::vector<absl::Status> failures_;
   std::vector<std::string> absences_;
 };
@@ -188,7 +201,12 @@ uint64_t LayoutOf(std::string_view schema, const Ring& ring) {
 absl::StatusOr<Snapshot> SelectNodes(Cluster& cluster, const SourceRequest& request, Pin& pin) {
   Selection selection(cluster, request, pin);
   RETURN_IF_ERROR(request.pin.empty() ? selection.Survey() : selection.Recall());
-  return selection.Finish();
+  ASSIGN_OR_RETURN(Snapshot snapshot, selection.Finish());
+  if (request.pin.empty()) {
+    if (cluster.find_schema) RETURN_IF_ERROR(cluster.find_schema(snapshot, pin, cluster.known));
+    pin.layout = LayoutOf(snapshot.schema, *cluster.ring);
+  }
+  return snapshot;
 }
 
 }  // namespace saiplan::storage

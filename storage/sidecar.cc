@@ -1,7 +1,6 @@
 #include "storage/sidecar.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "absl/random/random.h"
@@ -10,11 +9,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/address.h"
-#include "base/digest.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
-#include "storage/local_file.h"
-#include "storage/mapping.h"
 #include "storage/selection.h"
 
 namespace saiplan::storage {
@@ -73,32 +69,24 @@ SidecarSnapshot AtNode(SidecarSnapshot contact, const SidecarRing& ring, size_t 
   return contact;
 }
 
-// Sidecar lowers the case of a keyspace's name when it looks for the schema, unless it is quoted.
-std::string KeyspaceRoute(const std::string& keyspace, std::string_view leaf) {
-  const bool is_plain = keyspace == absl::AsciiStrToLower(keyspace);
-  return absl::StrCat("/api/v1/keyspaces/",
-                      Escape(is_plain ? keyspace : absl::StrCat("\"", keyspace, "\"")), "/", leaf);
-}
-
 std::string RingKey(const SidecarSnapshot& contact) {
   return absl::StrCat(contact.endpoint.tls, contact.endpoint.Authority(), "/", contact.keyspace);
 }
 
-std::map<std::string, FilePtr> ByName(const std::vector<Folder>& folders) {
-  std::map<std::string, FilePtr> files;
-  for (const Folder& folder : folders) {
-    for (const FilePtr& file : folder.files) files[file->name()] = file;
-  }
-  return files;
+// A pin holds all that was learnt of the schema, so later requests ask for none of it.
+void UsePinnedSchema(const Pin& pin, Metadata& metadata, Snapshot& snapshot) {
+  const bool is_given = !pin.own_schema.empty();
+  UseSchema(is_given ? pin.schema : "",
+            {is_given ? pin.own_schema : pin.schema, pin.is_schema_fresh}, metadata, snapshot);
 }
 
 }  // namespace
 
 Sidecars::Sidecars(const SidecarOptions& options, std::shared_ptr<Throttle> downloads,
-                   std::unique_ptr<Store> disk)
+                   std::unique_ptr<Store> disk, Metadata& metadata)
     : client_(std::make_shared<SidecarClient>(options, std::move(downloads))),
-      local_data_(options.local_data),
-      disk_(std::move(disk)) {}
+      metadata_(metadata),
+      lister_(options.local_data, std::move(disk), metadata) {}
 
 absl::StatusOr<std::string> Sidecars::Ask(const Context& context, const SidecarSnapshot& contact,
                                           const std::string& route) {
@@ -109,7 +97,7 @@ absl::StatusOr<std::string> Sidecars::Ask(const Context& context, const SidecarS
 absl::StatusOr<Sidecars::RingPtr> Sidecars::FetchRing(const Context& context,
                                                       const SidecarSnapshot& contact) {
   ASSIGN_OR_RETURN(const std::string text,
-                   Ask(context, contact, KeyspaceRoute(contact.keyspace, "token-range-replicas")));
+                   Ask(context, contact, contact.KeyspaceRoute() + "/token-range-replicas"));
   ASSIGN_OR_RETURN(SidecarRing found, About("Sidecar's ring", ParseSidecarRing(text)));
   std::set<std::string> addresses;
   for (const RingNode& node : found.ring.nodes) {
@@ -131,10 +119,40 @@ absl::Status Sidecars::Discover(const Context& context, const SidecarSnapshot& c
                                                  "'; only Murmur3Partitioner is supported"));
   }
   cluster.datacenter = StringMember(settings, "datacenter");
-  if (!cluster.snapshot.schema.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string answer,
-                   Ask(context, contact, KeyspaceRoute(contact.keyspace, "schema")));
-  cluster.snapshot.schema = StringMember(answer, "schema");
+  return absl::OkStatus();
+}
+
+// The snapshot's own schema.cql if Sidecar serves it, else the keyspace's live schema. That has no
+// drop times, and is of the files' day only if the snapshot `is_new`.
+absl::Status Sidecars::FindSchema(const Context& context, const SidecarSnapshot& contact,
+                                  bool is_new, Snapshot& snapshot, Pin& pin, TableName& known) {
+  std::vector<SchemaFile> files;
+  for (const Node& node : snapshot.nodes) {
+    files.push_back({node.name, node.schema, node.created_at()});
+    if (!node.table_id.empty()) known.id = node.table_id;
+  }
+  ASSIGN_OR_RETURN(const OwnSchema own, NewestSchema(files, metadata_));
+  if (!own.text.empty()) {
+    if (const auto parsed = metadata_.ParseSchema(own.text); parsed.ok())
+      known.id = TableName::Of(**parsed).id;
+    (pin.schema.empty() ? pin.schema : pin.own_schema) = own.text;
+    pin.is_schema_fresh = own.defines_indexes;
+  } else if (pin.schema.empty()) {
+    ASSIGN_OR_RETURN(const std::string answer,
+                     Ask(context, contact, contact.KeyspaceRoute() + "/schema"));
+    pin.schema = StringMember(answer, "schema");
+    pin.is_schema_fresh = is_new;
+    const auto live = metadata_.ParseSchema(pin.schema, contact.keyspace, contact.table);
+    if (absl::IsUnimplemented(live.status())) return live.status();
+    if (!live.ok() || (*live)->table != contact.table) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("Sidecar's schema does not define ", contact.keyspace, ".", contact.table,
+                       live.ok() ? "" : absl::StrCat(" (", live.status().message(), ")"),
+                       ". Before 0.4.0 it leaves out tables with a vector. Give --schema FILE, or ",
+                       kComponentPatternAdvice));
+    }
+  }
+  UsePinnedSchema(pin, metadata_, snapshot);
   return absl::OkStatus();
 }
 
@@ -142,134 +160,71 @@ absl::StatusOr<Cluster> Sidecars::Open(const Context& context, Location source,
                                        const SourceRequest& request, const Pin& pin) {
   ASSIGN_OR_RETURN(SidecarSnapshot contact, ContactOf(source, client_));
   const bool is_pinned = !request.pin.empty();
-  Cluster cluster{
-      .snapshot = {.keyspace = contact.keyspace, .table = contact.table, .schema = pin.schema},
-      .is_remote = true,
-      .makes_snapshot = contact.name.empty(),
-      .has_live_schema = true};
-  std::optional<absl::Duration> ttl;
+  Cluster cluster{.snapshot = {.keyspace = contact.keyspace, .table = contact.table},
+                  .is_remote = true,
+                  .makes_snapshot = contact.name.empty(),
+                  .known = {contact.keyspace, contact.table}};
+  SidecarLister::Options options{.is_pinned = is_pinned};
+  if (source.query.contains("unverified") &&
+      !absl::SimpleAtob(source.Parameter("unverified"), &options.allows_unverified)) {
+    return Invalid("in a source, unverified= takes true or false");
+  }
   if (cluster.makes_snapshot) {
     if (is_pinned) return absl::InvalidArgumentError("the pin names no snapshot");
-    ttl = request.snapshot_ttl;
-    if (ttl < kShortestTtl || ttl > kLongestTtl) {
+    options.ttl = request.snapshot_ttl;
+    if (options.ttl < kShortestTtl || options.ttl > kLongestTtl) {
       return absl::InvalidArgumentError("a snapshot's TTL must be from 1 minute to 68 years");
     }
     source.query["snapshot"] = contact.name = NewSnapshotName();
   }
+  options.is_ours = IsOurs(contact.name);
   cluster.sources = {source.ToString()};
-  if (!is_pinned) RETURN_IF_ERROR(Discover(context, contact, cluster));
+  if (is_pinned) {
+    UsePinnedSchema(pin, metadata_, cluster.snapshot);
+  } else {
+    RETURN_IF_ERROR(Discover(context, contact, cluster));
+  }
 
   RingPtr ring = is_pinned ? rings_.Find(RingKey(contact)) : nullptr;
   if (!ring || LayoutOf(cluster.snapshot.schema, ring->ring) != pin.layout) {
     ASSIGN_OR_RETURN(ring, FetchRing(context, contact));
   }
   cluster.ring = {ring, &ring->ring};
-  cluster.list = [this, &context, contact, ring, ttl,
-                  is_pinned](size_t node) -> absl::StatusOr<std::vector<Folder>> {
-    if (!is_pinned && ring->down[node])
+  cluster.list = [this, &context, contact, ring, options](size_t node) -> absl::StatusOr<Node> {
+    if (!options.is_pinned && ring->down[node])
       return absl::UnavailableError("the ring says that it is down");
-    return List(context, AtNode(contact, *ring, node), ttl);
+    const SidecarSnapshot snapshot = AtNode(contact, *ring, node);
+    return About(snapshot.ToString(), lister_.List(context, snapshot, options));
+  };
+  cluster.find_schema = [this, &context, contact, options](Snapshot& snapshot, Pin& made,
+                                                           TableName& known) {
+    return FindSchema(context, contact, options.ttl.has_value(), snapshot, made, known);
   };
   return cluster;
-}
-
-absl::StatusOr<std::vector<Folder>> Sidecars::List(const Context& context,
-                                                   const SidecarSnapshot& snapshot,
-                                                   std::optional<absl::Duration> ttl) {
-  const std::string route = snapshot.Route(snapshot.table);
-  const std::string subject =
-      absl::StrCat("snapshot ", snapshot.name, " of ", snapshot.keyspace, ".", snapshot.table,
-                   " on ", snapshot.endpoint.Authority());
-  bool was_retried = false;  // An earlier try began the snapshot, and may not be done.
-  if (ttl) {
-    const std::string target = absl::StrCat(route, "?ttl=", absl::ToInt64Seconds(*ttl), "s");
-    const absl::Status made = client_->Call(context, snapshot.endpoint, "PUT", target).status();
-    was_retried = absl::IsAlreadyExists(made);
-    if (!was_retried) RETURN_IF_ERROR(About(subject, made));
-  }
-  ASSIGN_OR_RETURN(const std::string text,
-                   About(subject, client_->Call(context, snapshot.endpoint, "GET", route)));
-  ASSIGN_OR_RETURN(const std::vector<SidecarEntry> entries,
-                   About(subject, ParseSidecarListing(text)));
-  if (was_retried &&
-      std::ranges::find(entries, "manifest.json", &SidecarEntry::name) == entries.end()) {
-    return absl::UnavailableError(absl::StrCat(subject, " is unfinished"));
-  }
-
-  // Our own snapshots never change, so what their files have proved of themselves still holds.
-  const std::string key = Digest().Add(RingKey(snapshot)).Add(route).Add(text).Hex();
-  std::shared_ptr<const std::vector<Folder>> folders = listings_.Find(key);
-  if (!folders)
-    folders = std::make_shared<const std::vector<Folder>>(SidecarFolders(snapshot, entries));
-  if (folders->empty()) return *folders;
-  if (IsOurs(snapshot.name)) listings_.Keep(key, folders, entries.size());
-  if (auto local = FindOnDisk(context, snapshot, entries.front().directory, *folders))
-    return *std::move(local);
-
-  // Sidecar answers listings from its cache, even when the node is down or the snapshot is gone.
-  for (const FilePtr& file : folders->front().files) {
-    char byte = 0;
-    if (!IsDataFile(file->name()) || file->size() == 0) continue;
-    const absl::Status read = file->ReadAt(context, 0, {&byte, 1});
-    if (read == Changed(file->location())) return absl::NotFoundError(subject + " was cleared");
-    RETURN_IF_ERROR(read);
-    break;
-  }
-  return *folders;
-}
-
-// Every node has a folder of this name. Ours has the same files, and the same Statistics.db, which
-// holds the host's id and commit log positions.
-std::optional<std::vector<Folder>> Sidecars::FindOnDisk(const Context& context,
-                                                        const SidecarSnapshot& snapshot,
-                                                        const std::string& directory,
-                                                        const std::vector<Folder>& remote) const {
-  if (local_data_.empty() || !IsPlainName(directory)) return std::nullopt;
-  std::vector<Folder> local;
-  for (const std::string& root : local_data_) {
-    auto listing = disk_->List(context, absl::StrCat(root, "/", snapshot.keyspace, "/", directory,
-                                                     "/snapshots/", snapshot.name));
-    if (!listing.ok()) continue;
-    std::erase_if(listing->files,
-                  [](const FilePtr& file) { return !file->name().ends_with(".db"); });
-    local.push_back({std::move(listing->files)});
-  }
-  const std::map<std::string, FilePtr> ours = ByName(local);
-  const std::map<std::string, FilePtr> theirs = ByName(remote);
-  const auto is_alike = [](const auto& one, const auto& other) {
-    return one.first == other.first && one.second->size() == other.second->size();
-  };
-  if (!std::ranges::equal(ours, theirs, is_alike)) return std::nullopt;
-  const auto last = std::find_if(ours.rbegin(), ours.rend(),
-                                 [](auto& file) { return file.first.ends_with("-Statistics.db"); });
-  if (last == ours.rend()) return std::nullopt;
-  const absl::StatusOr<Blob> one = ReadWhole(context, *last->second);
-  const absl::StatusOr<Blob> other = ReadWhole(context, *theirs.at(last->first));
-  if (!one.ok() || !other.ok() || one->bytes != other->bytes) return std::nullopt;
-  return local;
 }
 
 absl::Status Sidecars::Release(const Context& context, const Location& source, const Pin& pin) {
   ASSIGN_OR_RETURN(const SidecarSnapshot contact, ContactOf(source, client_));
   if (!IsOurs(contact.name)) return absl::OkStatus();
   RingPtr ring = rings_.Find(RingKey(contact));
-  if (!ring || LayoutOf(pin.schema, ring->ring) != pin.layout) {
+  if (!ring || (pin.layout != 0 && LayoutOf(pin.schema, ring->ring) != pin.layout)) {
     ASSIGN_OR_RETURN(ring, FetchRing(context, contact));
   }
-  const bool is_same_ring =
-      LayoutOf(pin.schema, ring->ring) == pin.layout && pin.nodes.size() == ring->down.size();
+  // A request that failed has no layout yet, and its ring is the one just fetched.
+  const bool is_same_ring = (pin.layout == 0 || LayoutOf(pin.schema, ring->ring) == pin.layout) &&
+                            pin.nodes.size() == ring->down.size();
   std::vector<absl::Status> results(ring->down.size());
   RETURN_IF_ERROR(ThreadPool(kReleaseThreads).ForEach(results.size(), [&](size_t node) {
     if (is_same_ring && pin.nodes[node] == 0) return absl::OkStatus();
     const SidecarSnapshot snapshot = AtNode(contact, *ring, node);
+    // Clearing an absent snapshot succeeds. 404 means that Sidecar does not know the table.
     const absl::Status status =
-        client_->Call(context, snapshot.endpoint, "DELETE", snapshot.Route(snapshot.table))
-            .status();
-    if (!absl::IsNotFound(status)) {
-      results[node] = About(absl::StrCat("snapshot ", snapshot.name, " stays on ",
-                                         snapshot.endpoint.host, " until its TTL ends"),
-                            status);
-    }
+        client_->Call(context, snapshot.endpoint, "DELETE", snapshot.Route()).status();
+    results[node] =
+        About(absl::StrCat("snapshot ", snapshot.name, " may stay on ", snapshot.endpoint.host,
+                           " until its TTL ends, or until `nodetool clearsnapshot -t ",
+                           snapshot.name, "`"),
+              absl::IsNotFound(status) ? absl::FailedPreconditionError(status.message()) : status);
     return absl::OkStatus();
   }));
   for (const absl::Status& result : results) RETURN_IF_ERROR(result);

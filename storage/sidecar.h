@@ -11,7 +11,7 @@
 #include "storage/memo.h"
 #include "storage/pin.h"
 #include "storage/sidecar_file.h"
-#include "storage/store.h"
+#include "storage/sidecar_listing.h"
 
 namespace saiplan::storage {
 
@@ -20,7 +20,7 @@ namespace saiplan::storage {
 class Sidecars {
  public:
   Sidecars(const SidecarOptions& options, std::shared_ptr<Throttle> downloads,
-           std::unique_ptr<Store> disk);
+           std::unique_ptr<Store> disk, Metadata& metadata);
 
   // If the source names no snapshot, listing a node makes one there.
   absl::StatusOr<Cluster> Open(const Context& context, Location source,
@@ -36,19 +36,13 @@ class Sidecars {
                                   const std::string& route);
   absl::StatusOr<RingPtr> FetchRing(const Context& context, const SidecarSnapshot& contact);
   absl::Status Discover(const Context& context, const SidecarSnapshot& contact, Cluster& cluster);
-  // With a `ttl`, makes the snapshot first.
-  absl::StatusOr<std::vector<Folder>> List(const Context& context, const SidecarSnapshot& snapshot,
-                                           std::optional<absl::Duration> ttl);
-  std::optional<std::vector<Folder>> FindOnDisk(const Context& context,
-                                                const SidecarSnapshot& snapshot,
-                                                const std::string& directory,
-                                                const std::vector<Folder>& remote) const;
+  absl::Status FindSchema(const Context& context, const SidecarSnapshot& contact, bool is_new,
+                          Snapshot& snapshot, Pin& pin, TableName& known);
 
   const std::shared_ptr<SidecarClient> client_;
-  const std::vector<std::string> local_data_;
-  const std::unique_ptr<Store> disk_;
-  Memo<SidecarRing> rings_{1 << 20};             // Weighed in ranges.
-  Memo<std::vector<Folder>> listings_{1 << 17};  // Weighed in files.
+  Metadata& metadata_;
+  SidecarLister lister_;
+  Memo<SidecarRing> rings_{1 << 20};  // Weighed in ranges.
 };
 
 }  // namespace saiplan::storage

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/random/random.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "storage/documents.h"
@@ -38,20 +40,23 @@ absl::StatusCode CodeOf(int http_status) {
   }
 }
 
-std::string AdviceFor(int http_status, std::string_view message) {
-  if (http_status == 401) return "; check --sidecar-token-file or --sidecar-cert";
-  if (http_status == 421) return "; spell the host as cassandra_instances does in sidecar.yaml";
-  if (message.starts_with("Invalid component name") && message.find('+') != message.npos) {
-    return "; to let it serve SAI files, add + to the pattern cassandra_input_validation."
-           "allowed_chars_for_restricted_component_name in sidecar.yaml";
+// Sidecar's 403 does not say what is lacking.
+std::string_view PermissionFor(std::string_view method, std::string_view target) {
+  if (absl::StrContains(target, "/components/")) return "SNAPSHOT:STREAM, and Cassandra's SELECT,";
+  if (absl::StrContains(target, "/snapshots/")) {
+    return method == "PUT"      ? "SNAPSHOT:CREATE"
+           : method == "DELETE" ? "SNAPSHOT:DELETE"
+                                : "SNAPSHOT:READ";
   }
-  return "";
+  return target.ends_with("/schema") ? "SCHEMA:READ" : "TOPOLOGY:READ";
 }
 
 }  // namespace
 
 // One try of a call.
 struct SidecarClient::Try {
+  std::string_view method;
+  std::string_view target;
   HttpHead head;
   std::string body;
   bool made_progress = false;
@@ -67,14 +72,36 @@ struct SidecarClient::Try {
     return absl::OkStatus();
   }
 
-  absl::Status Verdict() const {
+  absl::Status Verdict(bool has_certificate) const {
     if (succeeded()) return absl::OkStatus();
     // A refusal of credentials might quote them.
     const std::string message =
         head.status == 401 ? "" : StringMember(body, "message").substr(0, 300);
-    return {CodeOf(head.status),
+    const bool is_past_directories = message.starts_with("Invalid data directory index");
+    return {is_past_directories ? absl::StatusCode::kInvalidArgument : CodeOf(head.status),
             absl::StrCat("Sidecar answered ", head.status, message.empty() ? "" : ": ", message,
-                         AdviceFor(head.status, message))};
+                         Advice(message, has_certificate))};
+  }
+
+  std::string Advice(std::string_view message, bool has_certificate) const {
+    if (head.status == 401) return "; check --sidecar-token-file or --sidecar-cert";
+    if (head.status == 403) {
+      return absl::StrCat("; the role needs the permission ", PermissionFor(method, target),
+                          " on this keyspace");
+    }
+    if (head.status == 421) return "; spell the host as cassandra_instances does in sidecar.yaml";
+    if (head.status == 500 && message.empty() && !has_certificate) {
+      return "; if its access control is on, it probably wants a client certificate: use "
+             "sidecars:// with --sidecar-cert and --sidecar-key";
+    }
+    if (message.starts_with("Invalid component name")) {
+      return absl::StrCat("; ", kComponentPatternAdvice);
+    }
+    if (message.starts_with("Invalid characters in")) {
+      return "; Sidecar serves no files of a keyspace or table whose name does not start with a "
+             "letter, so read a copy of the snapshot";
+    }
+    return "";
   }
 
   std::optional<absl::Duration> RetryAfter() const {
@@ -87,14 +114,15 @@ struct SidecarClient::Try {
   }
 };
 
-absl::Status SidecarClient::Retry(const Context& context,
+absl::Status SidecarClient::Retry(const Context& context, std::string_view method,
+                                  std::string_view target,
                                   absl::FunctionRef<absl::Status(Try&)> attempt) const {
   absl::Time progressed = absl::Now();
   for (int failures = 0;;) {
     RETURN_IF_ERROR(context.Check());
-    Try current;
+    Try current{method, target};
     absl::Status status = attempt(current);
-    if (status.ok()) status = current.Verdict();
+    if (status.ok()) status = current.Verdict(has_certificate_);
     if (!absl::IsAborted(status) && !absl::IsUnavailable(status)) return status;
     if (current.made_progress) {
       failures = 0;
@@ -113,15 +141,18 @@ absl::Status SidecarClient::Retry(const Context& context,
   }
 }
 
-absl::StatusOr<std::string> SidecarClient::Call(const Context& context, const Endpoint& endpoint,
-                                                const std::string& method,
-                                                const std::string& target) {
-  std::string answer;
-  RETURN_IF_ERROR(Retry(context, [&](Try& current) {
+absl::StatusOr<SidecarClient::Try> SidecarClient::Fetch(const Context& context,
+                                                        const Endpoint& endpoint,
+                                                        const std::string& method,
+                                                        const std::string& target,
+                                                        const std::string& range) {
+  Try answer;
+  RETURN_IF_ERROR(Retry(context, method, target, [&](Try& current) {
     const absl::Status status =
         http_.Exchange(context, endpoint,
                        {.method = method,
                         .target = target,
+                        .range = range,
                         .patience = patience_ * (method == "PUT" ? kSnapshotPatienceFactor : 1),
                         .on_head =
                             [&](const HttpHead& head) {
@@ -129,16 +160,36 @@ absl::StatusOr<std::string> SidecarClient::Call(const Context& context, const En
                               return absl::OkStatus();
                             },
                         .on_body = [&](std::string_view bytes) { return current.Collect(bytes); }});
-    if (current.succeeded()) answer = std::move(current.body);
+    if (current.succeeded()) answer = {.head = current.head, .body = std::move(current.body)};
     return status;
   }));
   return answer;
 }
 
+absl::StatusOr<std::string> SidecarClient::Call(const Context& context, const Endpoint& endpoint,
+                                                const std::string& method,
+                                                const std::string& target) {
+  ASSIGN_OR_RETURN(Try answer, Fetch(context, endpoint, method, target, ""));
+  return std::move(answer.body);
+}
+
+// Sidecar has no HEAD, but the answer to a request for the last byte says where that byte lies.
+absl::StatusOr<uint64_t> SidecarClient::SizeOf(const Context& context, const Endpoint& endpoint,
+                                               const std::string& target) {
+  const absl::StatusOr<Try> answer = Fetch(context, endpoint, "GET", target, "bytes=-1");
+  if (absl::IsOutOfRange(answer.status())) return 0;
+  RETURN_IF_ERROR(answer.status());
+  if (answer->head.status == 200) return answer->body.size();
+  const std::string_view range = absl::StripPrefix(answer->head.content_range, "bytes ");
+  uint64_t last = 0;
+  if (absl::SimpleAtoi(range.substr(0, range.find('-')), &last)) return last + 1;
+  return absl::FailedPreconditionError("Sidecar sent a range without its position");
+}
+
 absl::Status SidecarClient::Download(const Context& context, const Endpoint& endpoint,
                                      const std::string& target, uint64_t offset,
                                      std::span<char> out) {
-  return Retry(context, [&](Try& current) -> absl::Status {
+  return Retry(context, "GET", target, [&](Try& current) -> absl::Status {
     // A range that is the whole file gets 200. The total in Content-Range is not the file's size.
     const auto on_head = [&](const HttpHead& head) {
       current.head = head;

@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "base/status.h"
+#include "cql/format.h"
 #include "storage/local_file.h"
 #include "storage/location.h"
 #include "storage/once.h"
@@ -56,10 +57,7 @@ class Component {
   }
 
  private:
-  std::string Route() const {
-    return absl::StrCat(snapshot_->Route(entry_.directory), "/components/", Escape(entry_.name),
-                        "?dataDirectoryIndex=", entry_.data_directory);
-  }
+  std::string Route() const { return snapshot_->RouteOf(entry_); }
 
   absl::Status Download(const Context& context, uint64_t offset, std::span<char> out) const {
     if (out.empty()) return absl::OkStatus();  // Sidecar answers 416 for an empty file.
@@ -124,9 +122,26 @@ std::vector<ComponentPtr> WitnessesOf(const std::string& name,
 
 }  // namespace
 
-std::string SidecarSnapshot::Route(const std::string& directory) const {
-  return absl::StrCat("/api/v1/keyspaces/", Escape(keyspace), "/tables/", Escape(directory),
+// Without quotes, Sidecar lowers a name's case on some routes, and refuses a leading digit on all.
+std::string SidecarSnapshot::KeyspaceRoute() const {
+  return absl::StrCat("/api/v1/keyspaces/", Escape(cql::QuoteIdentifier(keyspace)));
+}
+
+std::string SidecarSnapshot::Route() const {
+  return absl::StrCat(KeyspaceRoute(), "/tables/", Escape(cql::QuoteIdentifier(table)),
                       "/snapshots/", Escape(name));
+}
+
+// This route takes the names of folders, so quotes do not help.
+std::string SidecarSnapshot::RouteOf(const SidecarEntry& component) const {
+  return absl::StrCat("/api/v1/keyspaces/", Escape(keyspace), "/tables/",
+                      Escape(component.directory), "/snapshots/", Escape(name), "/components/",
+                      Escape(component.name), "?dataDirectoryIndex=", component.data_directory);
+}
+
+std::string SidecarSnapshot::ToString() const {
+  return absl::StrCat("snapshot ", name, " of ", keyspace, ".", table, " on ",
+                      endpoint.Authority());
 }
 
 std::vector<Folder> SidecarFolders(SidecarSnapshot snapshot,

@@ -19,8 +19,10 @@ struct SidecarSnapshot {
   std::string table;
   std::string name;
 
-  // `directory` is the table's name, which Sidecar finds faster with the id after it.
-  std::string Route(const std::string& directory) const;
+  std::string KeyspaceRoute() const;
+  std::string Route() const;
+  std::string RouteOf(const SidecarEntry& component) const;
+  std::string ToString() const;  // For errors.
 };
 
 // The listed components, a folder for each data directory.

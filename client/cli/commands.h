@@ -25,7 +25,10 @@ absl::Status Values(const Job& job, Client& client);
 absl::Status Warm(const Job& job, LocalClient& client);
 absl::Status Cache(const Job& job, LocalClient& client);
 
-// Whether every index is sound.
+// Clears the snapshots that `pin` made, and warns of any that stay.
+void Release(Client& client, const std::string& pin);
+
+// Whether no index was found at fault.
 absl::StatusOr<bool> Verify(const Job& job, LocalClient& client);
 
 }  // namespace saiplan::cli

@@ -3,9 +3,11 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "server/config.h"
 
 namespace saiplan::cli {
@@ -59,6 +61,8 @@ CLI::Option* Add(CLI::App& command, const std::string& name, const std::string& 
 void AddSources(CLI::App& command, Flags& flags) {
   Add(command, "SOURCE", "", flags.sources, "Snapshot folders or URLs of one table")->required();
   Add(command, "--schema", "FILE", flags.schema_file, "What DESCRIBE ... WITH INTERNALS prints");
+  Add(command, "--table", "NAME", flags.table,
+      "Which of the schema's tables, if nothing else says");
   Add(command, "--now", "TIME", flags.now, "Reference time for TTLs, in ISO 8601 [the snapshot's]");
   Add(command, "--token-map", "FILE", flags.token_map_file, "Which node each folder belongs to");
   Add(command, "--datacenter", "NAME", flags.datacenter, "Where to read [the contact node's]");
@@ -104,7 +108,7 @@ void AddPlanning(CLI::App& command, Flags& flags) {
 
 void AddScan(CLI::App& scan, Flags& flags) {
   AddFormat(scan, flags, {"table", "json", "csv", "arrow", "parquet"});
-  Add(scan, "--columns", "A,B", flags.columns, "Names, writetime(c), ttl(c) or token(k) [all]");
+  Add(scan, "--columns", "A,B", flags.columns, "Names, or functions such as writetime(c) [all]");
   Add(scan, "--limit", "N", flags.limit, "The most rows")
       ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
   CLI::Option* output =
@@ -115,7 +119,22 @@ void AddScan(CLI::App& scan, Flags& flags) {
                 "Read varint and decimal as strings");
   Add(scan, "--decimal-scale", "N", flags.decimal_scale, "Scale of Arrow decimals [19]");
   scan.add_flag("--uuids-as-text", flags.uuids_as_text, "Read UUIDs as strings");
+  scan.add_flag("--native-types", flags.native_types,
+                "Use Parquet's UUID and TIME types, which Spark cannot read");
+  scan.add_flag("--csv-exact", flags.csv_exact, "Put no ' before text that looks like a formula");
+  Add(scan, "--csv-null", "TEXT", flags.csv_null, "What CSV has for null [nothing]");
   AddPlanning(scan, flags);
+}
+
+// Empty if the name's ending is not a format's.
+std::string FormatOfName(std::string_view name) {
+  static constexpr std::pair<std::string_view, std::string_view> kEndings[] = {
+      {".parquet", "parquet"}, {".csv", "csv"},     {".json", "json"},   {".jsonl", "json"},
+      {".ndjson", "json"},     {".arrow", "arrow"}, {".arrows", "arrow"}};
+  for (const auto& [ending, format] : kEndings) {
+    if (absl::EndsWithIgnoreCase(absl::StripSuffix(name, "/"), ending)) return std::string(format);
+  }
+  return "";
 }
 
 // zsh runs the bash script through its own emulation.
@@ -239,6 +258,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
     std::cerr << app.help();
     return kUsageError;
   }
+  if (flags.format.empty()) flags.format = FormatOfName(flags.output);
   if (flags.command != "completion") return flags;
   std::cout << Completion(app, shell);
   return 0;

@@ -22,6 +22,7 @@ struct Flags {
 
   std::vector<std::string> sources;
   std::string schema_file;
+  std::string table;
   std::string token_map_file;
   std::string datacenter;
   std::string consistency;
@@ -53,6 +54,9 @@ struct Flags {
   bool big_numbers_as_text = false;
   std::optional<uint32_t> decimal_scale;
   bool uuids_as_text = false;
+  bool native_types = false;
+  bool csv_exact = false;
+  std::optional<std::string> csv_null;
 
   std::string column;
   bool exact = false;

@@ -1,6 +1,9 @@
 // The commands that tell of a table or the cache.
 
+#include <algorithm>
+#include <array>
 #include <mutex>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -57,8 +60,78 @@ std::string DescribeAsText(const v1::DescribeTableResponse& table) {
   absl::StrAppend(&text, "\n\n", columns.Take(), "\n",
                   table.indexes().empty() ? "No indexes.\n" : indexes.Take(), "\n",
                   sstables.Take());
-  for (const std::string& note : table.notes()) absl::StrAppend(&text, "\n", Printable(note), "\n");
+  for (int i = table.warnings_size(); i < table.notes_size(); ++i) {
+    absl::StrAppend(&text, "\n", Printable(table.notes(i)), "\n");
+  }
   return text;
+}
+
+using Check = planner::IndexFinding::Check;
+
+bool IsFault(const planner::IndexFinding& finding) {
+  return finding.loses_rows || finding.checked == Check::kNothing;
+}
+
+std::string FindingsAsJson(const planner::Table& table, const planner::Verification& found) {
+  constexpr std::array<std::string_view, 3> kChecks = {"nothing", "checksums", "values"};
+  const auto finding_as_json = [&](std::string* out, const planner::IndexFinding& finding) {
+    const storage::File& data = table.sstable(finding.sstable).data();
+    absl::StrAppend(out, "\n{\"data_file\":", JsonString(data.name()), R"(,"location":)",
+                    JsonString(data.location()), R"(,"index":)", JsonString(finding.index),
+                    R"(,"checked":")", kChecks.at(static_cast<size_t>(finding.checked)),
+                    R"(","loses_rows":)", JsonBool(finding.loses_rows), R"(,"detail":)",
+                    JsonString(server::Clip(finding.detail)), R"(,"remedy":)",
+                    JsonString(finding.remedy), "}");
+  };
+  const auto skipped_as_json = [](std::string* out, const planner::SkippedIndex& skipped) {
+    absl::StrAppend(out, R"({"index":)", JsonString(skipped.index), R"(,"reason":)",
+                    JsonString(skipped.reason), "}");
+  };
+  return absl::StrCat(R"({"sound":)", JsonBool(std::ranges::none_of(found.findings, IsFault)),
+                      R"(,"skipped":[)", absl::StrJoin(found.skipped, ",", skipped_as_json),
+                      R"(],"findings":[)", absl::StrJoin(found.findings, ",", finding_as_json),
+                      "\n]}\n");
+}
+
+std::string FindingsAsText(const planner::Table& table, const planner::Verification& found) {
+  std::string text;
+  std::set<std::string_view> compared;
+  size_t unsound = 0;
+  size_t unread = 0;
+  for (const planner::IndexFinding& finding : found.findings) {
+    if (finding.checked == Check::kValues) compared.insert(finding.index);
+    unsound += finding.loses_rows ? 1 : 0;
+    unread += finding.checked == Check::kNothing ? 1 : 0;
+    if (!IsFault(finding)) continue;
+    absl::StrAppend(&text, Printable(finding.index),
+                    finding.loses_rows ? " loses rows in " : " was not checked in ",
+                    Printable(table.sstable(finding.sstable).data().location()), "\n  ",
+                    Printable(finding.detail), "\n  To mend it: ", Printable(finding.remedy), "\n");
+  }
+  for (const planner::SkippedIndex& skipped : found.skipped) {
+    absl::StrAppend(&text, "Skipped ", Printable(skipped.index), ": ", Printable(skipped.reason),
+                    ".\n");
+  }
+  absl::StrAppend(&text, "Checked Data.db and the primary index of ", SSTables(table), ". ");
+  if (compared.empty()) {
+    absl::StrAppend(&text, table.schema().indexes.empty() ? "The table has no other index"
+                                                          : "No index was compared with Data.db");
+  } else {
+    absl::StrAppend(&text, "Compared ", compared.size(), " of ", table.schema().indexes.size(),
+                    " indexes with Data.db");
+  }
+  if (unsound > 0) absl::StrAppend(&text, ": ", unsound, " of ", found.findings.size(), " unsound");
+  if (unread > 0)
+    absl::StrAppend(&text, unsound > 0 ? ", " : ": ", unread, " of ", found.findings.size(),
+                    " not checked");
+  if (unsound + unread == 0 && !compared.empty())
+    text += found.skipped.empty() ? ": all sound" : ": those are sound";
+  return text + ".\n";
+}
+
+void Finish(server::Call& call) {
+  call.ClearSnapshots();
+  for (const Warning& warning : call.warnings) Warn(warning.kind, warning.message);
 }
 
 }  // namespace
@@ -66,6 +139,7 @@ std::string DescribeAsText(const v1::DescribeTableResponse& table) {
 absl::Status Describe(const Job& job, Client& client) {
   ASSIGN_OR_RETURN(const v1::DescribeTableResponse table,
                    client.DescribeTable(server::WithDataOf<v1::DescribeTableRequest>(job.request)));
+  WarnOf(table);
   return job.output.Write(job.flags.format == "json" ? ToJson(table) + "\n"
                                                      : DescribeAsText(table));
 }
@@ -79,10 +153,11 @@ absl::Status Values(const Job& job, Client& client) {
   std::string footer;
   const char* comma = "\n";
   RETURN_IF_ERROR(client.ListValues(request, [&](v1::ListValuesResponse& part) {
+    WarnOf(part);
     std::string text;
     if (!table) {
       table.emplace(TextTable::Row{job.flags.column, part.exact() ? "rows" : "rows, at most"});
-      if (as_json) text = "{" + JsonFields(part, {"values"}, true) + R"(,"values":[)";
+      if (as_json) text = "{" + JsonFields(part, {"values", "warnings"}, true) + R"(,"values":[)";
       footer = absl::StrCat(
           "\n",
           part.exact() ? ""
@@ -109,35 +184,13 @@ absl::Status Values(const Job& job, Client& client) {
 absl::StatusOr<bool> Verify(const Job& job, LocalClient& client) {
   const std::unique_ptr<server::Call> call = client.NewCall();
   ASSIGN_OR_RETURN(const server::OpenTable open, client.service().Open(*call, job.request));
-  ASSIGN_OR_RETURN(const std::vector<planner::IndexFinding> findings,
+  ASSIGN_OR_RETURN(const planner::Verification found,
                    planner::Verify(call->context, *open.table, open.reference_time));
   RETURN_IF_ERROR(call->Check());
-  std::vector<std::string> objects;
-  std::string text;
-  size_t faulty = 0;
-  for (const planner::IndexFinding& finding : findings) {
-    const planner::SSTableSummary sstable = open.table->Summarize(finding.sstable);
-    objects.push_back(absl::StrCat("\n{\"data_file\":", JsonString(sstable.data_file),
-                                   R"(,"location":)", JsonString(sstable.location), R"(,"index":)",
-                                   JsonString(finding.index), R"(,"loses_rows":)",
-                                   JsonBool(finding.loses_rows), R"(,"detail":)",
-                                   JsonString(server::Clip(finding.detail)), R"(,"remedy":)",
-                                   JsonString(finding.remedy), "}"));
-    faulty += finding.loses_rows ? 1 : 0;
-    if (!finding.loses_rows && finding.remedy.empty()) continue;
-    absl::StrAppend(&text, Printable(finding.index), finding.loses_rows ? " loses rows" : "",
-                    " in ", Printable(sstable.location), "\n  ", Printable(finding.detail),
-                    "\n  To mend it: ", Printable(finding.remedy), "\n");
-  }
-  absl::StrAppend(
-      &text, "Checked each index of ", SSTables(*open.table), " against Data.db: ",
-      faulty == 0 ? "all sound" : absl::StrCat(faulty, " of ", findings.size(), " unsound"), ".\n");
-  if (job.flags.format == "json") {
-    text = absl::StrCat(R"({"sound":)", JsonBool(faulty == 0), R"(,"findings":[)",
-                        absl::StrJoin(objects, ","), "\n]}\n");
-  }
-  RETURN_IF_ERROR(job.output.Write(text));
-  return faulty == 0;
+  Finish(*call);
+  RETURN_IF_ERROR(job.output.Write(
+      (job.flags.format == "json" ? FindingsAsJson : FindingsAsText)(*open.table, found)));
+  return std::ranges::none_of(found.findings, IsFault);
 }
 
 absl::Status Warm(const Job& job, LocalClient& client) {
@@ -154,6 +207,7 @@ absl::Status Warm(const Job& job, LocalClient& client) {
       progress.Show(done, total, downloaded());
     }));
   }
+  Finish(*call);
   return job.output.Write(absl::StrCat("Warmed ", SSTables(*open.table), " of ",
                                        Printable(call->table), "; ", downloaded(), ".\n"));
 }

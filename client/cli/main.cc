@@ -64,8 +64,7 @@ absl::StatusOr<bool> Run(const Flags& flags, Output& output) try {
   if (flags.server.empty() && !flags.print_config) {
     const absl::Status usable = storage::CheckCache({config.cache_dir});
     if (flags.command == "warm" || flags.command == "cache") RETURN_IF_ERROR(usable);
-    if (!usable.ok())
-      std::fputs(absl::StrCat("saiplan: warning: ", usable.message(), "\n").c_str(), stderr);
+    if (!usable.ok()) Warn("no_cache", usable.message());
   }
   if (serve) {
     RETURN_IF_ERROR(flags.print_config ? output.Write(ToYaml(config)) : server::Serve(config));

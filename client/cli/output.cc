@@ -25,6 +25,12 @@ size_t Width(std::string_view text) {
 
 }  // namespace
 
+void Warn(std::string_view kind, std::string_view message) {
+  std::fputs(
+      absl::StrCat("saiplan: warning: ", server::Printable(message), " [", kind, "]\n").c_str(),
+      stderr);
+}
+
 std::string DraftName(const std::string& path) {
   const std::filesystem::path whole(path);
   return whole.parent_path() / absl::StrCat(".saiplan-", absl::Hex(std::random_device()()), ".tmp");

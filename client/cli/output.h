@@ -33,6 +33,15 @@ class Output {
   bool reader_left_ = false;
 };
 
+// Writes a line to standard error.
+void Warn(std::string_view kind, std::string_view message);
+
+// The same for each of the warnings of an answer.
+template <typename Answer>
+void WarnOf(const Answer& answer) {
+  for (const auto& warning : answer.warnings()) Warn(warning.kind(), warning.message());
+}
+
 // A hidden name beside `path`, that no other run picks.
 std::string DraftName(const std::string& path);
 

@@ -68,6 +68,7 @@ absl::Status WriteSplit(v1::Split& split, std::string& text, Output& output) {
 absl::Status WriteJson(const Job& job, Client& client) {
   std::string text;
   const auto on_header = [&](v1::PlanHeader& header) {
+    WarnOf(header);
     absl::StrAppend(&text, R"({"version":)", kJsonVersion, ",", JsonFields(header),
                     R"(,"splits":[)");
     return absl::OkStatus();
@@ -91,7 +92,10 @@ absl::Status WriteCql(const Job& job, Client& client) {
   std::string text;
   std::string select;
   std::string token;
+  std::string pin;
   const auto on_header = [&](v1::PlanHeader& header) {
+    WarnOf(header);
+    pin = header.pin();
     const auto quote = [](std::string* out, std::string_view name) {
       out->append(cql::QuoteIdentifier(name));
     };
@@ -122,7 +126,10 @@ absl::Status WriteCql(const Job& job, Client& client) {
     }
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(client.Plan(job.request, on_header, on_split).status());
+  const absl::Status planned = client.Plan(job.request, on_header, on_split).status();
+  // The job reads through CQL, so it has no use for a snapshot.
+  if (!pin.empty()) Release(client, pin);
+  RETURN_IF_ERROR(planned);
   return job.output.Write(text);
 }
 
@@ -132,6 +139,8 @@ absl::Status WriteKeys(const Job& job, Client& client) {
   request.set_batch_size(job.flags.batch_size);
   request.set_literals(true);
   return client.PlanKeys(request, [&](v1::PlanKeysResponse& batch) {
+    WarnOf(batch);
+    if (batch.keys().empty()) return absl::OkStatus();
     const auto hex = [](std::string* out, std::string_view key) {
       out->append(absl::BytesToHexString(key));
     };
@@ -144,11 +153,19 @@ absl::Status WriteKeys(const Job& job, Client& client) {
 
 }  // namespace
 
+void Release(Client& client, const std::string& pin) {
+  v1::ReleaseRequest request;
+  request.set_pin(pin);
+  if (const absl::Status released = client.Release(request); !released.ok())
+    Warn("snapshot_left", released.message());
+}
+
 absl::Status Plan(const Job& job, Client& client) {
   if (job.flags.format == "json") return WriteJson(job, client);
   if (job.flags.format == "cql") return WriteCql(job, client);
   if (job.flags.format == "keys") return WriteKeys(job, client);
   ASSIGN_OR_RETURN(const v1::ExplainResponse plan, client.Explain(job.request));
+  WarnOf(plan.header());
   return job.output.Write(plan.summary());
 }
 

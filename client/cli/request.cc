@@ -57,6 +57,7 @@ absl::Status SetSources(const Flags& flags, v1::PlanRequest& request) {
   if (!flags.token_map_file.empty()) {
     ASSIGN_OR_RETURN(*request.mutable_token_map(), server::ReadTextFile(flags.token_map_file));
   }
+  request.set_table(flags.table);
   request.set_datacenter(flags.datacenter);
   if (!flags.consistency.empty()) {
     v1::Consistency level{};

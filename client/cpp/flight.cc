@@ -3,6 +3,7 @@
 #include <arrow/ipc/dictionary.h>
 #include <arrow/ipc/message.h>
 #include <arrow/ipc/reader.h>
+#include <arrow/type.h>
 
 #include "base/status.h"
 #include "client/cpp/connection.h"
@@ -51,10 +52,15 @@ class FlightReader final : public RowReader {
 
 class FlightSplits final : public RowSplits {
  public:
-  FlightSplits(Connection& connection, wire::v1::Info info, std::shared_ptr<arrow::Schema> schema)
-      : connection_(connection), info_(std::move(info)), schema_(std::move(schema)) {}
+  FlightSplits(Connection& connection, wire::v1::Info info, std::shared_ptr<arrow::Schema> schema,
+               v1::PlanHeader header)
+      : connection_(connection),
+        info_(std::move(info)),
+        schema_(std::move(schema)),
+        header_(std::move(header)) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
+  const v1::PlanHeader& header() const override { return header_; }
   size_t size() const override { return info_.endpoints_size(); }
 
   absl::StatusOr<std::unique_ptr<RowReader>> Open(size_t split) const override {
@@ -67,6 +73,7 @@ class FlightSplits final : public RowSplits {
   Connection& connection_;
   const wire::v1::Info info_;
   const std::shared_ptr<arrow::Schema> schema_;
+  const v1::PlanHeader header_;
 };
 
 }  // namespace
@@ -82,7 +89,11 @@ absl::StatusOr<std::unique_ptr<RowSplits>> Scan(Connection& connection,
   arrow::io::BufferReader bytes(arrow::Buffer::FromString(info.schema()));
   arrow::ipc::DictionaryMemo dictionaries;
   ASSIGN_OR_RETURN(auto schema, FromArrow(arrow::ipc::ReadSchema(&bytes, &dictionaries)));
-  return std::make_unique<FlightSplits>(connection, std::move(info), std::move(schema));
+  v1::PlanHeader header;
+  if (!header.ParseFromString(info.app_metadata()))
+    return Damaged("the server sent no plan header");
+  return std::make_unique<FlightSplits>(connection, std::move(info), schema->RemoveMetadata(),
+                                        std::move(header));
 }
 
 }  // namespace saiplan::client

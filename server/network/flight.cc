@@ -5,6 +5,8 @@
 #include <arrow/ipc/dictionary.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include "absl/strings/ascii.h"
 #include "base/status.h"
@@ -39,9 +41,22 @@ absl::StatusOr<Query> PrepareCommand(Service& service, Call& call,
   return service.Prepare(call, request);
 }
 
-absl::StatusOr<std::string> SerializedSchema(const Query& query) {
+absl::StatusOr<std::shared_ptr<arrow::Schema>> SchemaOf(const Query& query) {
   ASSIGN_OR_RETURN(const scanner::ScanOptions options, ScanOptionsOf(query));
-  ASSIGN_OR_RETURN(const auto schema, scanner::ArrowSchema(query.table->schema(), options));
+  return scanner::ArrowSchema(query.table->schema(), options);
+}
+
+// Stock clients cannot parse a PlanHeader, so they get its warnings as the schema's metadata.
+absl::StatusOr<std::string> Serialize(std::shared_ptr<arrow::Schema> schema,
+                                      const Warnings& warnings) {
+  const auto as_json = [](std::string* out, const v1::Warning& warning) {
+    absl::StrAppend(out, R"({"kind":)", JsonString(warning.kind()), R"(,"message":)",
+                    JsonString(warning.message()), "}");
+  };
+  if (!warnings.empty()) {
+    schema = schema->WithMetadata(arrow::key_value_metadata(
+        {"saiplan.warnings"}, {absl::StrCat("[", absl::StrJoin(warnings, ",", as_json), "]")}));
+  }
   ASSIGN_OR_RETURN(const auto bytes, FromArrow(arrow::ipc::SerializeSchema(*schema)));
   return bytes->ToString();
 }
@@ -109,7 +124,8 @@ absl::Status GetSchema(Service& service, Exchange& exchange) {
   ASSIGN_OR_RETURN(const auto descriptor, exchange.Parse<wire::v1::Descriptor>());
   ASSIGN_OR_RETURN(const Query query, PrepareCommand(service, exchange.call(), descriptor));
   wire::v1::SchemaResult result;
-  ASSIGN_OR_RETURN(*result.mutable_schema(), SerializedSchema(query));
+  ASSIGN_OR_RETURN(const auto schema, SchemaOf(query));
+  ASSIGN_OR_RETURN(*result.mutable_schema(), Serialize(schema, {}));
   return exchange.Send(result, When::kLast);
 }
 
@@ -117,29 +133,33 @@ absl::Status GetFlightInfo(Service& service, Exchange& exchange) {
   wire::v1::Info info;
   ASSIGN_OR_RETURN(*info.mutable_request(), exchange.Parse<wire::v1::Descriptor>());
   ASSIGN_OR_RETURN(const Query query, PrepareCommand(service, exchange.call(), info.request()));
-  ASSIGN_OR_RETURN(*info.mutable_schema(), SerializedSchema(query));
+  ASSIGN_OR_RETURN(const auto schema, SchemaOf(query));
   info.set_total_records(-1);
   info.set_total_bytes(-1);
   info.set_ordered(true);
   exchange.call().max_message_bytes = kMaxFlightInfoBytes;
   size_t bytes = 0;
-  RETURN_IF_ERROR(SendPlan(exchange.call(), query, false, [&](v1::PlanResponse& response) {
-    if (response.has_header()) info.set_app_metadata(response.header().SerializeAsString());
-    if (!response.has_split()) return absl::OkStatus();
-    v1::Split& split = *response.mutable_split();
-    bytes += split.ByteSizeLong();
-    if (bytes > kMaxFlightInfoBytes) {
-      return absl::OutOfRangeError(
-          absl::StrCat("the handles take over ", HumanBytes(kMaxFlightInfoBytes),
-                       ": ask for fewer splits, or stream them with Plan and handles_only"));
-    }
-    wire::v1::Endpoint& endpoint = *info.add_endpoints();
-    endpoint.mutable_ticket()->mutable_ticket()->swap(*split.mutable_handle());
-    endpoint.set_app_metadata(split.SerializeAsString());
-    return absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(
+      SendPlan(exchange.call(), query, false, [&](v1::PlanResponse& response) -> absl::Status {
+        if (response.has_header()) {
+          info.set_app_metadata(response.header().SerializeAsString());
+          ASSIGN_OR_RETURN(*info.mutable_schema(), Serialize(schema, response.header().warnings()));
+        }
+        if (!response.has_split()) return absl::OkStatus();
+        v1::Split& split = *response.mutable_split();
+        bytes += split.ByteSizeLong();
+        if (bytes > kMaxFlightInfoBytes) {
+          return absl::OutOfRangeError(
+              absl::StrCat("the handles take over ", HumanBytes(kMaxFlightInfoBytes),
+                           ": ask for fewer splits, or stream them with Plan and handles_only"));
+        }
+        wire::v1::Endpoint& endpoint = *info.add_endpoints();
+        endpoint.mutable_ticket()->mutable_ticket()->swap(*split.mutable_handle());
+        endpoint.set_app_metadata(split.SerializeAsString());
+        return absl::OkStatus();
+      }));
   RETURN_IF_ERROR(exchange.Send(info, When::kLast));
-  exchange.call().clear_snapshots = nullptr;
+  exchange.call().release_snapshots = nullptr;
   return absl::OkStatus();
 }
 

@@ -111,6 +111,7 @@ BROKEN: dict[str, Edit | list[Edit]] = {
 # Small tables then take the paths of large ones, with none of the checks that small ones get.
 _AS_LARGE = [
     _constant("planner/table.cc", "kSmallTableBytes", 0),
+    _constant("planner/index_trust.cc", "kOneReadBytes", 0),
     _constant("planner/layout.cc", "kShardEntries", 8),
     _constant("planner/selection.cc", "kPostingsPerSeed", 0),
 ]

@@ -1,9 +1,13 @@
 """Object stores, and the backups that the real Medusa makes of a real node."""
 
 import json
+import re
 import shutil
+import threading
+from base64 import b64encode
 from collections import Counter
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -53,6 +57,61 @@ def test_a_copied_snapshot_is_downloaded_once(saiplan, s3):
     assert layout(again) == expected and again["totals"]["bytes_downloaded"] == 0
     assert s3.downloads() == []
     assert saiplan.scan(COPY, where="age = 33") == as_json(load("people").rows, age=33)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "requests", "code", "cause"),
+    [
+        ("InvalidObjectState", "GET .*-Data.db", rpc.FAILED_PRECONDITION, "archived"),
+        ("ExpiredToken", ".*", rpc.PERMISSION_DENIED, "expired"),
+        ("ExpiredToken", "HEAD .*", rpc.FAILED_PRECONDITION, "expired"),
+        ("PermanentRedirect", ".*", rpc.FAILED_PRECONDITION, "endpoint"),
+        ("RequestTimeTooSkewed", ".*", rpc.FAILED_PRECONDITION, "time"),
+    ],
+)
+def test_what_no_retry_helps_is_not_unavailable(saiplan, s3, refusal, requests, code, cause):
+    s3.fault = lambda *request: refusal if re.fullmatch(requests, " ".join(request)) else None
+    assert cause in saiplan.error(code, "scan", COPY)
+
+
+def test_a_customers_key(saiplan, s3, tmp_path):
+    key = bytes(range(32))
+    source = s3.upload_encrypted(PEOPLE, "sealed/people", key)
+    (tmp_path / "key").write_bytes(b"\xef\xbb\xbf" + b64encode(key) + b"\r\n")
+    option = ("--sse-c-key", f"s3://{stores.BUCKET}/sealed={tmp_path / 'key'}")
+    assert "--sse-c-key" in saiplan.error(rpc.FAILED_PRECONDITION, "scan", source)
+    for folder in (source, COPY):
+        rows = saiplan.scan(folder, *option, where="age = 33")
+        assert rows == as_json(load("people").rows, age=33)
+    (tmp_path / "key").write_text("c2hvcnQ=")
+    assert "32 bytes" in saiplan.error(rpc.FAILED_PRECONDITION, "scan", source, *option)
+
+
+def test_a_sas_token_is_sent_and_never_shown(saiplan, tmp_path, monkeypatch):
+    targets = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            targets.append(self.path)
+            self.send_response(403)
+            self.send_header("x-ms-error-code", "AuthenticationFailed")
+            self.end_headers()
+
+        do_HEAD = do_GET
+
+    (tmp_path / "sas").write_text("?sv=2022-11-02&sp=rl&sig=fromFile\n")
+    monkeypatch.setenv("AZURE_STORAGE_SAS_TOKEN", "sv=2022-11-02&sp=rl&sig=fromVariable")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("AZURE_STORAGE_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        for secret, option in [
+            ("fromVariable", []),
+            ("fromFile", ["--azure-sas-token-file", tmp_path / "sas"]),
+        ]:
+            source = "abfs://backups@account.dfs.core.windows.net/people"
+            refusal = saiplan.error(rpc.PERMISSION_DENIED, "scan", source, *option)
+            assert f"sig={secret}" in targets[-1] and secret not in refusal
+        server.shutdown()
 
 
 def test_a_new_copy_pays_for_its_new_sstables(saiplan, s3, tmp_path):

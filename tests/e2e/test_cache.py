@@ -73,6 +73,7 @@ def test_only_the_indexes_of_the_filter_are_fetched_and_only_once(plan):
 
 
 def test_a_restarted_server_downloads_nothing_again(saiplan, sidecar):
+    described = sum((PEOPLE / name).stat().st_size for name in ("manifest.json", "schema.cql"))
     for is_first in (True, False):
         with (
             saiplan.serve("--allow", sidecar.source()) as server,
@@ -80,7 +81,9 @@ def test_a_restarted_server_downloads_nothing_again(saiplan, sidecar):
         ):
             totals = api.plan(sidecar.source(), FILTER).totals
             assert bool(files_of(sidecar.downloads())) == is_first
-            assert is_first or (totals.cache_hits > 0 and totals.bytes_downloaded < 1000)
+            assert is_first or (
+                totals.cache_hits > 0 and totals.bytes_downloaded < 1000 + described
+            )
             api.plan(sidecar.source(), FILTER)
             assert not files_of(sidecar.downloads())
 

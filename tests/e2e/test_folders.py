@@ -13,7 +13,7 @@ from harness.api import AS_JSON, json_rows
 from harness.plans import MAX_TOKEN, MIN_TOKEN
 from harness.replicas import link_sstables, token_map
 from oracle.truth import load
-from sources.sidecar import TABLE_ID
+from sources.sidecar import table_id
 from sources.snapshots import PEOPLE, REPLICAS, as_json, layout, merged_rows
 
 SIMPLE = {"class": "SimpleStrategy", "replication_factor": 3}
@@ -37,7 +37,7 @@ def test_a_table_folder_is_live_and_its_snapshot_is_not(saiplan, oracle):
 
 
 def test_data_directories_make_one_node(saiplan, tmp_path):
-    tables = [tmp_path / f"disk{n}" / "ks" / f"people-{TABLE_ID}" for n in range(3)]
+    tables = [tmp_path / f"disk{n}" / "ks" / f"people-{table_id(PEOPLE)}" for n in range(3)]
     first = shutil.copytree(PEOPLE, tables[0] / "snapshots" / "s")
     (tables[1] / "snapshots" / "s").mkdir(parents=True)
     tables[2].mkdir(parents=True)

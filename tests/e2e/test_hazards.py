@@ -15,6 +15,7 @@ from oracle import hazards, recipes
 from oracle.jvm import NEWEST
 from oracle.node import Node
 from oracle.truth import fixture_names, iso_time, load
+from sources.sidecar import Sidecar, SidecarNode
 
 # In these the index on b has drifted from the shared files, and that on a has not.
 DRIFTED = [
@@ -155,14 +156,20 @@ def test_an_index_built_after_a_column_was_dropped(saiplan, oracle, tmp_path, ad
 @pytest.mark.parametrize("key", ["k, c", "(k, c)"])
 def test_deletes_and_nulls_alone_force_no_pass_over_the_data(saiplan, oracle, tmp_path, key):
     table = f"sparse_{len(key)}"
-    definition = f"k int, c int, a int, b int, PRIMARY KEY ({key})"
-    recipes.create(oracle, table, definition, ["a"], recipes.SMALL_CHUNKS)
-    writes = ["DELETE FROM $t", "UPDATE $t SET b = 1", *["UPDATE $t SET a = 1"] * 8]
-    recipes.write(oracle, table, (f"{writes[k % 10]} WHERE k = {k} AND c = 0" for k in range(1000)))
-    (data,) = oracle.snapshot(table, tmp_path / table).glob("*-Data.db")
-    with data.open("r+b") as file:  # A pass would fail here, and drop the index.
-        file.write(bytes(100))
-    assert saiplan.plan(data.parent, where="a = 1")["fallbacks"] == []
+    definition = f"k int, c int, a int, b blob, PRIMARY KEY ({key})"
+    recipes.create(oracle, table, definition, ["a"], "compression = {}")
+    padding = f"b = 0x{'ab' * 2000}"
+    writes = [
+        "DELETE FROM $t",
+        f"UPDATE $t SET {padding}",
+        *[f"UPDATE $t SET a = 1, {padding}"] * 8,
+    ]
+    recipes.write(oracle, table, (f"{writes[k % 10]} WHERE k = {k} AND c = 0" for k in range(2000)))
+    (data,) = oracle.snapshot(table).glob("*-Data.db")
+    with Sidecar(tmp_path, [SidecarNode("127.0.0.1", data.parent)]) as sidecar:
+        assert saiplan.plan(sidecar.source(), where="a = 1")["fallbacks"] == []
+    read = sum(request.sent for request in sidecar.requests if request.component == data.name)
+    assert 0 < read < data.stat().st_size / 4
 
 
 def test_indexes_of_an_early_release(saiplan, tmp_path):

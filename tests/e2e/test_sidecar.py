@@ -1,18 +1,20 @@
 """Clusters through a stand-in for Sidecar, over real snapshots of three diverged replicas."""
 
 import random
+import shutil
 import ssl
 from base64 import b64decode
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
 from harness import rpc
 from harness.api import AS_JSON, Api, json_rows
+from harness.replicas import link_sstables
 from harness.tls import Authority
-from oracle.truth import load
-from sources.sidecar import STOCK_COMPONENTS, Sidecar, SidecarNode
+from oracle.truth import FIXTURES, load
+from sources.sidecar import PERMISSIONS, SAI_COMPONENTS, STOCK_COMPONENTS, Sidecar, SidecarNode
 from sources.snapshots import PEOPLE, REPLICAS, as_json, layout, merged_rows
 
 ADDRESSES = ["127.0.0.1", "127.0.0.2", "127.0.0.3"]
@@ -57,11 +59,14 @@ def test_a_plan_leaves_its_snapshots_and_names_them(saiplan, cluster):
 
 
 def test_what_gives_no_plan_leaves_no_snapshot(saiplan, cluster):
-    for command in [["describe"], ["values", "--column", "a"], ["warm"]]:
+    plans = [["plan", "--format", format] for format in ("summary", "cql", "keys")]
+    for command in [["describe"], ["values", "--column", "a"], ["warm"], ["verify"], *plans]:
         saiplan.output(*command, cluster.source())
     assert saiplan.run("plan", cluster.source(), "--where", "zz = 1").returncode != 0
     with saiplan.serve("--allow", cluster.source()) as server:
         rpc.call(server.address, "DescribeTable", {"sources": [cluster.source()]})
+        (explained,) = rpc.call(server.address, "Explain", {"sources": [cluster.source()]})
+        assert "pin" not in explained["header"]
         assert list(Api(server.address).stream("PlanKeys", plan={"sources": [cluster.source()]}))
     assert any(request.method == "PUT" for request in cluster.requests)
     assert cluster.snapshots() == set()
@@ -200,7 +205,9 @@ def test_the_deadline_ends_a_stall(saiplan, cluster):
 
 def test_a_sidecar_that_refuses_plus_gives_a_sound_plan(saiplan, cluster, everything):
     cluster.components = STOCK_COMPONENTS
-    source = cluster.take_snapshot("s")
+    source = cluster.source()
+    warnings = saiplan.warnings("scan", source, "--where", BOTH)
+    assert warnings.keys() == {"index_unreadable", "no_drop_times"}
     reasons = [fallback["reason"] for fallback in saiplan.plan(source, where=BOTH)["fallbacks"]]
     assert reasons and all("allowed_chars_for_restricted_component_name" in r for r in reasons)
     for command in ("warm", "verify"):
@@ -275,9 +282,137 @@ def test_mutual_tls_and_a_bearer_token(saiplan, tmp_path):
 @pytest.mark.parametrize("name", ["people_da", "wide_nb", "codecs", "mixed", "empty_indexes"])
 def test_every_format_plans_as_from_disk(saiplan, tmp_path, name):
     truth = load(name)
-    now = ["--now", truth.now_text]
     with Sidecar(tmp_path, [SidecarNode("127.0.0.1", truth.folder)]) as sidecar:
         source = sidecar.take_snapshot("s")
-        assert layout(saiplan.plan(source, *now)) == layout(saiplan.plan(truth.folder))
-        assert saiplan.scan(source, *now) == as_json(truth.rows)
+        assert layout(saiplan.plan(source)) == layout(saiplan.plan(truth.folder))
+        assert saiplan.scan(source) == as_json(truth.rows)
         assert all(request.status < 300 for request in sidecar.requests)
+
+
+@pytest.fixture
+def one_node(tmp_path):
+    """Gives a function that starts a Sidecar over one fixture."""
+    with ExitStack() as stack:
+
+        def start(name, **settings):
+            node = SidecarNode("127.0.0.1", FIXTURES / name, data_directories=2)
+            sidecar = stack.enter_context(Sidecar(tmp_path, [node]))
+            vars(sidecar).update(settings)
+            return sidecar
+
+        yield start
+
+
+@pytest.mark.parametrize("name", ["dropped", "ttls_oa", "indexed"])
+def test_the_snapshot_gives_its_own_schema_and_time(saiplan, one_node, name):
+    sidecar = one_node(name)
+    source = sidecar.take_snapshot("s")
+    assert saiplan.scan(source) == as_json(load(name).rows)
+    assert saiplan.warnings("scan", source, "--format", "json") == {}
+    assert not any(request.path.endswith("/schema") for request in sidecar.requests)
+
+
+def test_a_table_that_sidecar_leaves_out_of_its_schema(saiplan, one_node):
+    sidecar = one_node("indexed", components=SAI_COMPONENTS)
+    sidecar.schema += ";\nCREATE TABLE ks.other (k int PRIMARY KEY, v text);\n"
+    refusal = saiplan.error(rpc.FAILED_PRECONDITION, "scan", sidecar.source())
+    assert "does not define ks.indexed" in refusal and "|schema.cql" in refusal
+    # Nor can it clear that table's snapshots.
+    ((_, name),) = sidecar.snapshots()
+    assert f"nodetool clearsnapshot -t {name}" in refusal
+    schema = ("--schema", FIXTURES / "indexed" / "schema.cql")
+    assert saiplan.scan(sidecar.source(), *schema) == as_json(load("indexed").rows)
+    for command in (["scan", "--limit", 1], ["plan"], ["describe"], ["plan", "--format", "keys"]):
+        before = sidecar.snapshots()
+        message = saiplan.warnings(*command, sidecar.source(), *schema)["snapshot_left"]
+        ((_, name),) = sidecar.snapshots() - before
+        assert name in message
+
+
+@pytest.mark.parametrize("how", ["through sidecar", "from disk"])
+@pytest.mark.parametrize("before", ["other files", "another directory", "not yet taken"])
+def test_a_name_that_was_used_before_gives_todays_rows(saiplan, one_node, tmp_path, how, before):
+    sidecar = one_node("people")
+    node, source = sidecar.nodes["127.0.0.1"], sidecar.source("nightly")
+    options = []
+    if how == "from disk":
+        sidecar.components = STOCK_COMPONENTS
+        options = [f"--local-data={sidecar.data_directory(node.address, n)}" for n in range(2)]
+    with saiplan.serve("--allow", source, *options) as server:
+        through = ("--server", server.address)
+        if before == "not yet taken":
+            saiplan.error(rpc.NOT_FOUND, "scan", source, *through)
+        else:
+            node.live = tmp_path / "yesterday"
+            link_sstables(PEOPLE, ["nb-1-big-Data.db", "nb-2-big-Data.db"], node.live)
+            node.manifest_directory = int(before == "another directory")
+            yesterday = saiplan.scan(sidecar.take_snapshot("nightly"), *through)
+            assert yesterday == saiplan.scan(node.live) != as_json(load("people").rows)
+            sidecar.clear_snapshot("nightly")
+            saiplan.error(rpc.NOT_FOUND, "scan", source, *through)
+        node.live, node.manifest_directory = PEOPLE, 0
+        sidecar.take_snapshot("nightly")
+        assert saiplan.scan(source, *through) == as_json(load("people").rows)
+        plan = saiplan.plan(source, *through, where="age = 40")
+        assert (
+            layout(plan) == layout(saiplan.plan(PEOPLE, where="age = 40")) and not plan["warnings"]
+        )
+
+
+def test_a_snapshot_that_lacks_a_listed_sstable_is_refused(saiplan, one_node):
+    sidecar = one_node("people")
+    source = sidecar.take_snapshot("s")
+    for file in list(sidecar.folder("127.0.0.1", "s").glob("nb-2-*")):
+        file.unlink()
+    assert "nb-2-big-Data.db" in saiplan.error(rpc.FAILED_PRECONDITION, "scan", source)
+
+
+def test_a_named_snapshot_needs_its_manifest(saiplan, one_node):
+    sidecar, truth = one_node("ttls_nb", components=SAI_COMPONENTS), load("ttls_nb")
+    source = sidecar.take_snapshot("s")
+    refusal = saiplan.error(rpc.FAILED_PRECONDITION, "scan", source)
+    assert (
+        "allowed_chars_for_restricted_component_name" in refusal and "&unverified=true" in refusal
+    )
+    anyway = source + "&unverified=true"
+    assert saiplan.warnings("scan", anyway).keys() == {
+        "no_manifest",
+        "ttl_by_clock",
+        "no_drop_times",
+    }
+    assert saiplan.scan(anyway, "--now", truth.now_text) == as_json(truth.rows)
+    saiplan.error(rpc.FAILED_PRECONDITION, "scan", source + "&unverified=false")
+    saiplan.error(rpc.INVALID_ARGUMENT, "scan", source + "&unverified=perhaps")
+
+
+def test_names_that_need_quotes(saiplan, tmp_path):
+    def renamed(table):
+        live = shutil.copytree(PEOPLE, tmp_path / table)
+        text = (live / "schema.cql").read_text()
+        sidecar = Sidecar(tmp_path, [SidecarNode("127.0.0.1", live)])
+        (live / "schema.cql").write_text(text.replace("ks.people", f'"Shop"."{table}"'))
+        sidecar.keyspace, sidecar.table = "Shop", table
+        return sidecar
+
+    with renamed("People") as sidecar:
+        assert saiplan.scan(sidecar.source()) == as_json(load("people").rows)
+        assert sidecar.snapshots() == set()
+    with renamed("2people") as sidecar:
+        refusal = saiplan.error(rpc.FAILED_PRECONDITION, "scan", sidecar.source())
+        assert "does not start with a letter" in refusal and sidecar.snapshots() == set()
+    with renamed("Old") as sidecar:
+        sidecar.clears_quoted_names = False
+        assert saiplan.warnings("plan", sidecar.source()).keys() == {"snapshot_left"}
+
+
+@pytest.mark.parametrize("permission", sorted(PERMISSIONS))
+def test_a_missing_permission_is_named(saiplan, one_node, permission):
+    sidecar = one_node("people", components=SAI_COMPONENTS, permissions=PERMISSIONS - {permission})
+    result = saiplan.run("describe", sidecar.source())
+    assert f"needs the permission {permission}" in result.stderr
+    assert result.returncode == (0 if permission == "SNAPSHOT:DELETE" else rpc.PERMISSION_DENIED)
+
+
+def test_a_missing_client_certificate_is_suggested(saiplan, one_node):
+    sidecar = one_node("people", wants_certificate=True)
+    assert "--sidecar-cert" in saiplan.error(rpc.UNAVAILABLE, "plan", sidecar.source())

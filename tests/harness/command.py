@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -39,6 +40,21 @@ class Saiplan:
         result = self.run(*arguments, stdin=stdin)
         assert result.returncode == 0, f"{result.args}: {result.returncode}: {result.stderr}"
         return result.stdout
+
+    def warnings(self, *arguments: object) -> dict[str, str]:
+        """The messages by kind of a command that must succeed, and give no kind twice."""
+        result = self.run(*arguments)
+        assert result.returncode == 0, f"{result.args}: {result.returncode}: {result.stderr}"
+        found = re.findall(r"^saiplan: warning: (.*) \[(\w+)\]$", result.stderr, re.MULTILINE)
+        messages = {kind: message for message, kind in found}
+        assert len(messages) == len(result.stderr.splitlines()), result.stderr
+        return messages
+
+    def error(self, code: int, *arguments: object) -> str:
+        """The message of a command that must fail with this exit code."""
+        result = self.run(*arguments)
+        assert result.returncode == code, f"{result.args}: {result.returncode}: {result.stderr}"
+        return result.stderr
 
     def plan(self, *arguments: object, where: str = "") -> Any:
         return json.loads(self._filtered("plan", arguments, where))

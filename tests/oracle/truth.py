@@ -1,9 +1,13 @@
 """A snapshot with the answers that Cassandra gave for it, and the files that keep them."""
 
 import json
+import math
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +28,7 @@ class Column:
 class Row(NamedTuple):
     token: int
     values: tuple[bytes | None, ...]  # Serialized, in the order of SELECT *.
-    json: str  # What SELECT JSON prints.
+    json: str  # What SELECT JSON prints, through `exact_json`.
 
 
 class Partition(NamedTuple):
@@ -101,6 +105,45 @@ class Truth:
             _write_tsv(folder / f"{name}.tsv", lines)
 
 
+def exact_json(table: Table, values: Sequence[bytes | None], text: str) -> str:
+    """Spells out NaN and the infinities, as INSERT JSON takes them. SELECT JSON prints null."""
+    if "null" not in text:
+        return text
+    row = Type("udt", tuple(table.types.values()))
+    return _spelled_out(row, tuple(map(decode, row.parts, values)), text)
+
+
+def _spelled_out(type: Type, value: Any, text: str) -> str:
+    leaves = _leaves(type, value)
+
+    def spell(token: re.Match[str]) -> str:
+        leaf, part = next(leaves)
+        if isinstance(part, float) and not math.isfinite(part):
+            return f'"{json.dumps(part)}"'
+        if leaf.parts and part is not None:  # A map's key, which is JSON within a string.
+            key = json.loads(token[0])
+            spelled = _spelled_out(leaf, part, key)
+            return token[0] if spelled == key else json.dumps(spelled, ensure_ascii=False)
+        return token[0]
+
+    return re.sub(r'"(?:[^"\\]|\\.)*"|[^\s,:\[\]{}]+', spell, text)
+
+
+def _leaves(type: Type, value: Any) -> Iterator[tuple[Type, Any]]:
+    """One for each string, number or word in the JSON of a value."""
+    if value is None or not type.parts:
+        yield type, value
+    elif type.kind == "map":
+        for key, element in value:
+            yield type.parts[0], key
+            yield from _leaves(type.parts[1], element)
+    else:
+        for part, element in zip(cycle(type.parts), value):
+            if type.kind == "udt":
+                yield Type("text"), "the field's name"
+            yield from _leaves(part, element)
+
+
 def iso_time(seconds: int) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
@@ -133,6 +176,7 @@ def load(name: str | Path) -> Truth:
         for path in sorted(folder.glob("*-Data.db.tsv"))
     }
     table = Table(description["name"], columns, description["user_types"])
+    rows = [row._replace(json=exact_json(table, row.values, row.json)) for row in rows]
     return Truth(FIXTURES / name, table, description["now"], rows, partitions)
 
 

@@ -1,4 +1,4 @@
-"""A stand-in for Cassandra Sidecar that answers as its source (October 2024) does, quirks included.
+"""A stand-in for Cassandra Sidecar that answers as a real one of early 2025 does, quirks included.
 
 Each node has a loopback address of its own, and all share one port.
 """
@@ -24,7 +24,11 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 MIN_TOKEN, MAX_TOKEN = -(2**63), 2**63 - 1
 STOCK_COMPONENTS = r"[a-zA-Z0-9_-]+(.db|TOC.txt)"
 SAI_COMPONENTS = r"[a-zA-Z0-9_+-]+(.db|TOC.txt)"
-TABLE_ID = "5a1383f0c7d311efb7c7599431396e73"
+ALL_COMPONENTS = SAI_COMPONENTS + "|schema.cql|manifest.json"
+PERMISSIONS = frozenset(
+    [f"SNAPSHOT:{action}" for action in ("CREATE", "READ", "DELETE", "STREAM")]
+    + ["SCHEMA:READ", "TOPOLOGY:READ"]
+)
 
 Fault = Literal["429", "503", "reset", "stall", "short", "lost answer"]
 
@@ -47,8 +51,17 @@ class Request:
 
     @property
     def is_download(self) -> bool:
-        """Whether it got more than the checksum that ends a file."""
-        return self.sent > 8
+        """Whether it got more of an SSTable's file than the checksum that ends it."""
+        return self.sent > 8 and self.component.endswith(".db")
+
+    @property
+    def permission(self) -> str | None:
+        if self.component:
+            return "SNAPSHOT:STREAM"
+        if "/snapshots/" in self.path:
+            return "SNAPSHOT:" + {"PUT": "CREATE", "GET": "READ"}.get(self.method, self.method)
+        leaf = self.path.rpartition("/")[2]
+        return {"schema": "SCHEMA:READ", "token-range-replicas": "TOPOLOGY:READ"}.get(leaf)
 
 
 @dataclass
@@ -58,6 +71,7 @@ class SidecarNode:
     datacenter: str = "dc1"
     status: str = "Up"
     data_directories: int = 1
+    manifest_directory: int = 0  # Which of them gets a new snapshot's manifest and schema.
 
 
 class _Refusal(Exception):
@@ -79,9 +93,14 @@ class Sidecar:
         self.nodes = {node.address: node for node in nodes}
         self.placement = dict(placement or {0: list(self.nodes)})
         self.schema = driver_schema(nodes[0].live, len(nodes))
+        self.keyspace = "ks"
         self.table = re.findall(r"CREATE TABLE ks\.(\w+)", self.schema)[0]
+        self.table_id = table_id(nodes[0].live)
         self.partitioner = "org.apache.cassandra.dht.Murmur3Partitioner"
-        self.components = SAI_COMPONENTS
+        self.components = ALL_COMPONENTS
+        self.permissions = PERMISSIONS
+        self.wants_certificate = False  # As with access control on, and client_auth: REQUEST.
+        self.clears_quoted_names = True  # As from 0.3.0.
         self.token: str | None = None
         self.latency = 0.0
         self.fault: Callable[[Request], Fault | None] = lambda _: None
@@ -109,19 +128,21 @@ class Sidecar:
 
     def source(self, snapshot: str = "") -> str:
         scheme = "sidecars" if self.tls else "sidecar"
-        url = f"{scheme}://{next(iter(self.nodes))}:{self.port}/ks/{self.table}"
+        url = f"{scheme}://{next(iter(self.nodes))}:{self.port}/{self.keyspace}/{self.table}"
         return f"{url}?snapshot={snapshot}" if snapshot else url
 
     def data_directory(self, address: str, index: int = 0) -> Path:
         return self.home / address / f"data{index}"
 
     def folder(self, address: str, snapshot: str, index: int = 0) -> Path:
-        table = self.data_directory(address, index) / "ks" / f"{self.table}-{TABLE_ID}"
+        table = (
+            self.data_directory(address, index) / self.keyspace / f"{self.table}-{self.table_id}"
+        )
         return table / "snapshots" / snapshot
 
     def snapshots(self) -> set[tuple[str, str]]:
         """The address and name of each."""
-        found = self.home.glob("*/*/ks/*/snapshots/*")
+        found = self.home.glob("*/*/*/*/snapshots/*")
         return {(path.relative_to(self.home).parts[0], path.name) for path in found}
 
     def take_snapshot(self, name: str, *addresses: str) -> str:
@@ -129,11 +150,17 @@ class Sidecar:
             node = self.nodes[address]
             for file in node.live.iterdir():
                 generation = re.match(r"\w\w-(\d+)-", file.name)
-                index = int(generation[1]) % node.data_directories if generation else 0
+                index = int(generation[1]) if generation else node.manifest_directory
+                index %= node.data_directories
                 self.folder(address, name, index).mkdir(parents=True, exist_ok=True)
                 if file.is_file():
                     shutil.copy(file, self.folder(address, name, index))
         return self.source(name)
+
+    def clear_snapshot(self, name: str, *addresses: str) -> None:
+        for address in addresses or self.nodes:
+            for index in range(self.nodes[address].data_directories):
+                shutil.rmtree(self.folder(address, name, index), ignore_errors=True)
 
     def downloads(self) -> list[Request]:
         """The requests for components since the last call."""
@@ -146,25 +173,50 @@ class Sidecar:
         match request.path.split("/")[3:]:
             case ["cassandra", "settings"]:
                 return {"partitioner": self.partitioner, "datacenter": node.datacenter}
-            case ["keyspaces", keyspace, *_] if keyspace != "ks":
+            case ["keyspaces", keyspace, "tables", table, "snapshots", name, "components", file]:
+                return self._component(request, keyspace, table, name, file)
+            case ["keyspaces", keyspace, *_] if _unquoted(keyspace) != self.keyspace:
                 raise _Refusal(404, f"Keyspace '{keyspace}' does not exist.")
-            case ["keyspaces", _, "schema"]:
-                return {"keyspace": "ks", "schema": self.schema}
+            case ["keyspaces", keyspace, "schema"] if _folded(keyspace) == self.keyspace:
+                return {"keyspace": self.keyspace, "schema": self._visible_schema()}
             case ["keyspaces", _, "token-range-replicas"]:
                 return self._ring()
-            case ["keyspaces", _, "tables", self.table, "snapshots", name]:
+            case ["keyspaces", keyspace, "tables", table, "snapshots", name]:
+                if _unquoted(table) != self.table:
+                    raise _Refusal(404, f"Table '{table}' does not exist.")
+                if request.method == "DELETE" and not self._driver_knows(keyspace, table):
+                    raise _Refusal(404, f"Table {table} was not found for keyspace {keyspace}")
                 return self._snapshot(request, node, name)
-            case ["keyspaces", _, "tables", table, "snapshots", name, "components", file]:
-                index = int(request.query.get("dataDirectoryIndex", 0))
-                if index >= node.data_directories:
-                    raise _Refusal(400, f"Invalid data directory index: {index}")
-                if not re.fullmatch(self.components, file):
-                    raise _Refusal(400, f"Invalid component name: {file}")
-                path = self.folder(node.address, name, index) / file
-                if table not in (self.table, f"{self.table}-{TABLE_ID}") or not path.is_file():
-                    raise _Refusal(404, "The requested file does not exist")
-                return path
         raise _Refusal(404)
+
+    def _visible_schema(self) -> str:
+        """Its driver leaves out each table that has a vector."""
+        statements = self.schema.split(";\n")
+        if not any("vector<" in statement for statement in statements):
+            return self.schema
+        return ";\n".join(s for s in statements if f"ks.{self.table} " not in s)
+
+    def _driver_knows(self, keyspace: str, table: str) -> bool:
+        if not self.clears_quoted_names:
+            keyspace, table = keyspace.strip('"'), table.strip('"')
+        is_found = (_folded(keyspace), _folded(table)) == (self.keyspace, self.table)
+        return is_found and "vector<" not in self.schema
+
+    def _component(self, request: Request, keyspace: str, table: str, name: str, file: str) -> Path:
+        bare = re.sub(r"-[0-9a-f]{32}$", "", table)
+        for part in (keyspace, bare):  # Here not even quotes let a leading digit pass.
+            _unquoted(part.strip('"'))
+        if (keyspace, table) != (self.keyspace, self.table) and bare == table:
+            raise _Refusal(404, "keyspace/table combination not found")
+        index = int(request.query.get("dataDirectoryIndex", 0))
+        if index >= self.nodes[request.node].data_directories:
+            raise _Refusal(400, f"Invalid data directory index: {index}")
+        if not re.fullmatch(self.components, file):
+            raise _Refusal(400, f"Invalid component name: {file}")
+        path = self.folder(request.node, name, index) / file
+        if table not in (self.table, f"{self.table}-{self.table_id}") or not path.is_file():
+            raise _Refusal(404, "The requested file does not exist")
+        return path
 
     def _ring(self) -> Any:
         tokens = sorted(self.placement)
@@ -195,8 +247,7 @@ class Sidecar:
             self.take_snapshot(name, node.address)
             return {"result": "Success"}
         if request.method == "DELETE":
-            for folder in folders:
-                shutil.rmtree(folder, ignore_errors=True)
+            self.clear_snapshot(name, node.address)
             return None
         if (node.address, name) not in self._listings:  # Even an empty one is kept for good.
             self._listings[node.address, name] = [
@@ -206,8 +257,8 @@ class Sidecar:
                     "port": self.port,
                     "dataDirIndex": index,
                     "snapshotName": name,
-                    "keySpaceName": "ks",
-                    "tableName": f"{self.table}-{TABLE_ID}",
+                    "keySpaceName": self.keyspace,
+                    "tableName": f"{self.table}-{self.table_id}",
                     "fileName": file.name,
                 }
                 for index, folder in enumerate(folders)
@@ -218,12 +269,28 @@ class Sidecar:
         return {"snapshotFilesInfo": self._listings[node.address, name]}
 
 
+def _unquoted(name: str) -> str:
+    if not re.fullmatch(r'[a-zA-Z]\w*|"\w+"', name):
+        raise _Refusal(400, f"Invalid characters in name: {name}")
+    return name.strip('"')
+
+
+def _folded(name: str) -> str:
+    return name.strip('"') if name.startswith('"') else name.lower()
+
+
+def table_id(snapshot: Path) -> str:
+    """As in the name of the table's folder."""
+    (found,) = re.findall(r"WITH ID = (\S+)", (snapshot / "schema.cql").read_text())
+    return str(found).replace("-", "")
+
+
 def driver_schema(snapshot: Path, replicas: int) -> str:
-    """A snapshot's schema as a driver exports it: with the keyspace, and without the table's id."""
+    """A snapshot's schema as a driver exports it: with the keyspace, and with no id or drops."""
     text = (snapshot / "schema.cql").read_text().replace("IF NOT EXISTS ", "")
     strategy = "org.apache.cassandra.locator.NetworkTopologyStrategy"
     keyspace = f"CREATE KEYSPACE ks WITH REPLICATION = {{ 'class' : '{strategy}', 'dc1': "
-    table = re.sub(r"ID = \S+\s+AND ", "", text)
+    table = re.sub(r"ID = \S+\s+AND | USING TIMESTAMP \d+", "", text)
     return f"{keyspace}'{replicas}' }} AND DURABLE_WRITES = true;\n\n{table}"
 
 
@@ -287,7 +354,8 @@ class _Handler(BaseHTTPRequestHandler):
             if status == 429:
                 self._send(request, status, b"", {"Retry-After": "1"})
             else:
-                self._send(request, status, json.dumps(body).encode())
+                bare = {"status": body["status"]}
+                self._send(request, status, json.dumps(body if refusal.message else bare).encode())
 
     do_PUT = do_DELETE = do_GET
 
@@ -297,6 +365,10 @@ class _Handler(BaseHTTPRequestHandler):
             raise _Refusal(421, "Instance with host address not found")
         if sidecar.token and self.headers["Authorization"] != f"Bearer {sidecar.token}":
             raise _Refusal(401, f"Unauthorized: {self.headers['Authorization']}")
+        if sidecar.wants_certificate and not (sidecar.tls and self.connection.getpeercert()):
+            raise _Refusal(500)
+        if request.permission and request.permission not in sidecar.permissions:
+            raise _Refusal(403)
         if request.fault in ("429", "503"):
             raise _Refusal(int(request.fault), "Cassandra service is unavailable")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from oracle.node import Node
 from oracle.truth import FIXTURES, Row, load
-from sources.sidecar import TABLE_ID, driver_schema
+from sources.sidecar import driver_schema, table_id
 
 PEOPLE = FIXTURES / "people"
 REPLICAS = [FIXTURES / "replicas" / f"node{number}" for number in (1, 2, 3)]
@@ -60,7 +60,7 @@ def cluster_backup(
         for node, owned in tokens.items()
     }
     for node, snapshot in snapshots.items():
-        folder = root / node / "data" / "ks" / f"replicas-{TABLE_ID}"
+        folder = root / node / "data" / "ks" / f"replicas-{table_id(snapshot)}"
         folder.mkdir(parents=True, exist_ok=True)
         files = [Path(shutil.copy(file, folder)) for file in snapshot.glob("nb-*")]
         objects = [

@@ -7,13 +7,15 @@ import subprocess
 import sys
 import threading
 import time
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from hashlib import md5
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from pyarrow import fs
 
@@ -21,6 +23,14 @@ from oracle.node import free_ports
 
 ACCESS_KEY, SECRET_KEY = "saiplan-test", "not-a-real-secret"
 BUCKET = "snapshots"
+
+# S3's error codes, with their HTTP status and message.
+REFUSALS = {
+    "InvalidObjectState": (403, "The operation is not valid for the object's storage class"),
+    "ExpiredToken": (400, "The provided token has expired."),
+    "PermanentRedirect": (301, "The bucket must be addressed using the specified endpoint."),
+    "RequestTimeTooSkewed": (403, "The request time and the current time differ too much."),
+}
 
 _BUILD = Path(__file__).resolve().parents[2] / "build"
 _START_SECONDS = 180
@@ -82,7 +92,8 @@ class S3:
     port: int
     proxy_port: int = 0
     latency: float = 0.0
-    fault: Callable[[str, str], str | None] = lambda method, path: None  # "503" or "short"
+    # "503", "short", or a key of REFUSALS.
+    fault: Callable[[str, str], str | None] = lambda method, path: None
     requests: list[tuple[str, str, int]] = field(default_factory=list)  # Method, path and bytes.
 
     @property
@@ -105,6 +116,21 @@ class S3:
         for file in folder.iterdir():
             with files.open_output_stream(f"{BUCKET}/{key}/{file.name}") as stream:
                 stream.write(file.read_bytes())
+        return f"s3://{BUCKET}/{key}"
+
+    def upload_encrypted(self, folder: Path, key: str, customer_key: bytes) -> str:
+        """With SSE-C, which pyarrow cannot write."""
+        options = {
+            "algorithm": "AES256",
+            "key": b64encode(customer_key).decode(),
+            "key-MD5": b64encode(md5(customer_key).digest()).decode(),
+        }
+        headers = {f"x-amz-server-side-encryption-customer-{n}": v for n, v in options.items()}
+        for file in folder.iterdir():
+            with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+                target = f"/{BUCKET}/{key}/{quote(file.name)}"
+                connection.request("PUT", target, file.read_bytes(), headers)
+                assert connection.getresponse().status == 200
         return f"s3://{BUCKET}/{key}"
 
     def downloads(self) -> list[tuple[str, int]]:
@@ -138,6 +164,12 @@ def _proxy(s3: S3) -> Iterator[None]:
             if fault == "503":
                 self.wfile.write(b"HTTP/1.1 503 Slow Down\r\nContent-Length: 0\r\n\r\n")
                 return
+            if fault in REFUSALS:
+                status, message = REFUSALS[fault]
+                error = f"<Error><Code>{fault}</Code><Message>{message}</Message></Error>"
+                head = f"HTTP/1.1 {status} No\r\nContent-Length: {len(error)}\r\n\r\n"
+                self.wfile.write((head + (error if self.command == "GET" else "")).encode())
+                return
             self.upstream.request(self.command, self.path, headers=dict(self.headers))
             answer = self.upstream.getresponse()
             body = answer.read()
@@ -169,7 +201,8 @@ def _proxy(s3: S3) -> Iterator[None]:
 def seaweedfs(home: Path) -> Iterator[S3]:
     credentials = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
     user = {"name": "tests", "credentials": credentials, "actions": ["Admin", "Read", "Write"]}
-    (home / "s3.json").write_text(json.dumps({"identities": [user]}))
+    uploader = {"name": "anonymous", "actions": ["Write"]}  # So that tests need not sign.
+    (home / "s3.json").write_text(json.dumps({"identities": [user, uploader]}))
     parts = [
         f"{p}.port{kind}" for p in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
     ]

@@ -12,7 +12,7 @@
 #include "client/cli/output.h"
 #include "client/cli/request.h"
 #include "proto/arrow_status.h"
-#include "storage/bucket.h"
+#include "storage/bucket_connection.h"
 
 namespace saiplan::cli {
 namespace {
@@ -163,15 +163,16 @@ class BucketFolder final : public Folder {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ExportFolder>> ExportFolder::Open(const std::string& path,
-                                                                 bool overwrite) {
+absl::StatusOr<std::unique_ptr<ExportFolder>> ExportFolder::Open(
+    const std::string& path, bool overwrite, const storage::BucketOptions& secrets) {
   std::unique_ptr<Folder> folder;
   if (IsUrl(path)) {
     ASSIGN_OR_RETURN(const storage::Location location, storage::Location::Parse(path));
     if (location.is_local() || location.is_sidecar() || location.medusa) {
       return absl::InvalidArgumentError("--output must be a path, or an s3, gs or abfs URL");
     }
-    ASSIGN_OR_RETURN(const storage::BucketPath bucket, storage::OpenBucket(Context(), location));
+    ASSIGN_OR_RETURN(const storage::BucketPath bucket,
+                     storage::OpenBucket(Context(), location, secrets));
     folder = std::make_unique<BucketFolder>(bucket.file_system, bucket.path, location.ToString(),
                                             overwrite);
   } else {

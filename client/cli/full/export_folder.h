@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "storage/resolver.h"
 
 namespace arrow::io {
 class OutputStream;
@@ -16,8 +17,8 @@ namespace saiplan::cli {
 class ExportFolder {
  public:
   // With `overwrite`, the place may hold an earlier export, but nothing else.
-  static absl::StatusOr<std::unique_ptr<ExportFolder>> Open(const std::string& path,
-                                                            bool overwrite);
+  static absl::StatusOr<std::unique_ptr<ExportFolder>> Open(const std::string& path, bool overwrite,
+                                                            const storage::BucketOptions& secrets);
   virtual ~ExportFolder() = default;
 
   virtual std::string name() const = 0;

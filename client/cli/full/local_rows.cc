@@ -28,10 +28,12 @@ class LocalSplits final : public RowSplits {
     planner::Plan plan;
     scanner::ScanOptions options;
     std::shared_ptr<arrow::Schema> schema;
+    v1::PlanHeader header;
   };
   explicit LocalSplits(Parts parts) : parts_(std::move(parts)) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return parts_.schema; }
+  const v1::PlanHeader& header() const override { return parts_.header; }
   size_t size() const override { return parts_.plan.split_count(); }
 
   absl::StatusOr<std::unique_ptr<RowReader>> Open(size_t index) const override {
@@ -56,8 +58,11 @@ absl::StatusOr<std::unique_ptr<RowSplits>> LocalClient::Scan(const v1::PlanReque
     ASSIGN_OR_RETURN(scanner::ScanOptions options, server::ScanOptionsOf(query));
     ASSIGN_OR_RETURN(auto schema, scanner::ArrowSchema(query.table->schema(), options));
     ASSIGN_OR_RETURN(planner::Plan plan, server::MakePlan(*call, query));
-    return std::make_unique<LocalSplits>(LocalSplits::Parts{
-        std::move(call), query.table, std::move(plan), std::move(options), std::move(schema)});
+    v1::PlanHeader header;
+    server::FillHeader(*call, query, plan, header);
+    return std::make_unique<LocalSplits>(LocalSplits::Parts{std::move(call), query.table,
+                                                            std::move(plan), std::move(options),
+                                                            std::move(schema), std::move(header)});
   });
 }
 

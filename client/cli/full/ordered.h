@@ -13,6 +13,7 @@ struct Piece {
   size_t split = 0;
   std::shared_ptr<arrow::RecordBatch> rows;
   std::string bytes;
+  uint64_t changed_values = 0;  // By the format.
 };
 
 // Reads and encodes splits side by side, and hands their pieces over in order on the calling

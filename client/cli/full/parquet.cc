@@ -8,6 +8,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <arrow/util/byte_size.h>
+#include <arrow/util/key_value_metadata.h>
 #include <arrow/util/uri.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/properties.h>
@@ -22,6 +23,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
+#include "client/cli/output.h"
 #include "client/cli/progress.h"
 #include "cql/format.h"
 #include "proto/arrow_status.h"
@@ -35,6 +37,8 @@ using Batch = std::shared_ptr<arrow::RecordBatch>;
 constexpr size_t kMaxPartitions = 1000;
 constexpr uint64_t kMaxRowGroupBytes = 64 << 20;
 constexpr char kNullPartition[] = "__HIVE_DEFAULT_PARTITION__";
+// Spark fails on a folder with nothing after its "=", and Hive would take empty text for null.
+constexpr char kEmptyPartition[] = "__EMPTY__";
 
 std::shared_ptr<parquet::WriterProperties> FileProperties() {
   // Dictionaries cost a hash per value, and gain little over the codec.
@@ -66,6 +70,10 @@ class File {
           writer_, FromArrow(parquet::arrow::FileWriter::Open(
                        *table->schema(), arrow::default_memory_pool(), stream_, FileProperties(),
                        parquet::ArrowWriterProperties::Builder().store_schema()->build())));
+      // Spark 3 refuses dates before 1582 and times before 1900, unless this key says that the file
+      // has the calendar of Spark 3, which is Cassandra's too.
+      RETURN_IF_ERROR(FromArrow(writer_->AddKeyValueMetadata(
+          arrow::key_value_metadata({"org.apache.spark.version"}, {"3.0.0"}))));
     }
     return FromArrow(writer_->WriteTable(*table, std::max<int64_t>(1, table->num_rows())));
   }
@@ -106,8 +114,8 @@ absl::StatusOr<std::string> FolderOf(const std::string& column,
   std::string value = kNullPartition;
   if (one->IsValid(0)) {
     ASSIGN_OR_RETURN(const std::string text, ValueAsText(one));
-    value = arrow::util::UriEscape(text);
-    if (text == kNullPartition || absl::EqualsIgnoreCase(text, "null")) {
+    value = text.empty() ? kEmptyPartition : arrow::util::UriEscape(text);
+    if (text == kNullPartition || text == kEmptyPartition || absl::EqualsIgnoreCase(text, "null")) {
       value = absl::StrFormat("%%%02X%s", text[0], text.substr(1));
     }
   }
@@ -196,6 +204,12 @@ class Export {
       ASSIGN_OR_RETURN(parts, Partition(batch, column_));
     }
     for (auto& [name, rows] : parts) {
+      if (name.ends_with(absl::StrCat("=", kEmptyPartition, "/")) &&
+          !has_empty_text_.exchange(true)) {
+        Warn("empty_partition_value",
+             absl::StrCat("rows whose ", options_.partition_by, " is empty text are in the folder ",
+                          name, ", so readers give ", kEmptyPartition, " for it"));
+      }
       files.try_emplace(name, folder_, name + StemOf(split)).first->second.Add(std::move(rows));
     }
     if (files.size() <= kMaxPartitions) return absl::OkStatus();
@@ -216,6 +230,7 @@ class Export {
   const int column_;
   std::atomic<int64_t> rows_ = 0;
   std::atomic<bool> failed_ = false;
+  std::atomic<bool> has_empty_text_ = false;
   std::mutex mutex_;
   Progress progress_;
   size_t done_ = 0;

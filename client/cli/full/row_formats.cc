@@ -95,16 +95,20 @@ class JsonLines final : public RowFormat {
 
 class Csv final : public RowFormat {
  public:
-  explicit Csv(const arrow::Schema& schema) {
+  Csv(const arrow::Schema& schema, bool guards, std::string null) : null_(std::move(null)) {
     for (const auto& field : schema.fields()) {
       const std::string type =
           field->metadata() ? field->metadata()->Get("cql.type").ValueOr("") : "";
-      is_text_.push_back(type == "text" || type == "ascii");
+      is_guarded_.push_back(guards && (type == "text" || type == "ascii"));
+      const bool guard = guards && NeedsGuard(field->name());
+      guarded_ += guard ? 1 : 0;
       std::string name;
       Fill(name, MostBytes(field->name().size(), 1),
-           [&](char* next) { return PutField(field->name(), true, true, next); });
+           [&](char* next) { return PutField(field->name(), guard, true, next); });
       absl::StrAppend(&header_, header_.empty() ? "" : ",", name);
     }
+    // Readers skip a blank line, so a lone null is written like an empty string.
+    if (null_.empty() && schema.num_fields() == 1) null_ = R"("")";
   }
 
   absl::StatusOr<std::string> Head() override { return header_ + "\n"; }
@@ -114,28 +118,57 @@ class Csv final : public RowFormat {
     const int64_t rows = piece.rows->num_rows();
     std::vector<uint8_t> has_separator(cells.width());
     for (size_t i = 0; i < cells.width(); ++i) has_separator[i] = HasSeparator(cells.Joined(i));
+    uint64_t guarded = 0;
     Fill(piece.bytes, MostBytes(cells.bytes(), rows * cells.width()), [&](char* next) {
       for (int64_t row = 0; row < rows; ++row) {
         for (size_t i = 0; i < cells.width(); ++i) {
-          // Readers skip a blank line, so a lone null is written like an empty string.
-          if (!cells.IsNull(row, i) || cells.width() == 1) {
-            next = PutField(cells.Get(row, i, ""), is_text_[i] != 0, has_separator[i] != 0, next);
+          if (cells.IsNull(row, i)) {
+            next = Put(null_, next);
+          } else {
+            const std::string_view text = cells.Get(row, i, "");
+            const bool guard = is_guarded_[i] != 0 && NeedsGuard(text);
+            guarded += guard ? 1 : 0;
+            next = PutField(text, guard, has_separator[i] != 0, next);
           }
           *next++ = i + 1 < cells.width() ? ',' : '\n';
         }
       }
       return next;
     });
+    piece.changed_values = guarded;
     return absl::OkStatus();
   }
 
- private:
-  static size_t MostBytes(size_t bytes, size_t fields) { return 2 * bytes + 4 * fields; }
+  absl::Status Write(const Piece& piece, Output& output) override {
+    guarded_ += piece.changed_values;
+    return output.Write(piece.bytes);
+  }
 
-  static bool LooksLikeFormula(std::string_view text) {
-    const std::string_view start = absl::StripLeadingAsciiWhitespace(text);
-    return text.starts_with('\t') || text.starts_with('\r') ||
-           (!start.empty() && std::string_view("=+-@").find(start[0]) != std::string_view::npos);
+  std::string Tail(uint64_t /*rows*/) override {
+    if (guarded_ > 0) {
+      Warn("csv_guard",
+           absl::StrCat(server::HumanCount(guarded_), guarded_ == 1 ? " value" : " values",
+                        " got a leading ', so that no spreadsheet runs a formula; --csv-exact "
+                        "changes no text"));
+    }
+    return "";
+  }
+
+ private:
+  size_t MostBytes(size_t bytes, size_t fields) const {
+    return 2 * bytes + (4 + null_.size()) * fields;
+  }
+
+  // Text that only apostrophes keep from being a formula gets one more, so that taking one off
+  // undoes the guard.
+  static bool NeedsGuard(std::string_view text) {
+    while (text.starts_with('\'')) text.remove_prefix(1);
+    if (text.starts_with('\t') || text.starts_with('\r')) return true;
+    text = absl::StripLeadingAsciiWhitespace(text);
+    if (text.starts_with('=') || text.starts_with('@')) return true;
+    // A phone number is at worst arithmetic, which calls nothing.
+    return (text.starts_with('+') || text.starts_with('-')) &&
+           text.find_first_not_of("0123456789 ().-", 1) != std::string_view::npos;
   }
 
   // Spreadsheets also split at semicolons and tabs, by locale. With no branch, it vectorises.
@@ -149,9 +182,8 @@ class Csv final : public RowFormat {
     return found != 0;
   }
 
-  static char* PutField(std::string_view text, bool is_text, bool may_have_separator, char* next) {
-    const bool guard = is_text && LooksLikeFormula(text);
-    if (!guard && !text.empty() && !(may_have_separator && HasSeparator(text))) {
+  char* PutField(std::string_view text, bool guard, bool may_have_separator, char* next) const {
+    if (!guard && !text.empty() && text != null_ && !(may_have_separator && HasSeparator(text))) {
       return Put(text, next);
     }
     next = Put(guard ? "\"'" : "\"", next);
@@ -162,7 +194,9 @@ class Csv final : public RowFormat {
     return Put("\"", next);
   }
 
-  std::vector<char> is_text_;
+  std::string null_;
+  std::vector<char> is_guarded_;  // By column.
+  uint64_t guarded_ = 0;
   std::string header_;
 };
 
@@ -222,10 +256,12 @@ class ArrowStream final : public RowFormat {
 
 }  // namespace
 
-std::unique_ptr<RowFormat> RowFormat::Create(std::string_view name,
+std::unique_ptr<RowFormat> RowFormat::Create(const Flags& flags,
                                              const std::shared_ptr<arrow::Schema>& schema) {
+  const std::string& name = flags.format;
   if (name == "json") return std::make_unique<JsonLines>(*schema);
-  if (name == "csv") return std::make_unique<Csv>(*schema);
+  if (name == "csv")
+    return std::make_unique<Csv>(*schema, !flags.csv_exact, flags.csv_null.value_or(""));
   if (name == "arrow") return std::make_unique<ArrowStream>(schema);
   return std::make_unique<Table>(*schema);
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "client/cli/flags.h"
 #include "client/cli/full/ordered.h"
 #include "client/cli/output.h"
 
@@ -14,7 +15,7 @@ namespace saiplan::cli {
 class RowFormat {
  public:
   // "json" takes batches in the JSON rendering, "arrow" typed ones, and the others text.
-  static std::unique_ptr<RowFormat> Create(std::string_view name,
+  static std::unique_ptr<RowFormat> Create(const Flags& flags,
                                            const std::shared_ptr<arrow::Schema>& schema);
   virtual ~RowFormat() = default;
 

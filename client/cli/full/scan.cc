@@ -47,6 +47,12 @@ absl::Status CheckOutput(const Flags& flags) {
     return absl::InvalidArgumentError(
         "--partition-by and output to a bucket need --format parquet");
   }
+  if (flags.format != "csv" && (flags.csv_exact || flags.csv_null)) {
+    return absl::InvalidArgumentError("--csv-exact and --csv-null need --format csv");
+  }
+  if (flags.csv_null.value_or("").find_first_of(",\"\r\n") != std::string::npos) {
+    return absl::InvalidArgumentError("--csv-null may hold no comma, quote or line end");
+  }
   if (flags.output.empty() || flags.output == "-") {
     if (flags.format != "arrow" || isatty(STDOUT_FILENO) == 0) return absl::OkStatus();
     return absl::InvalidArgumentError("--format arrow is binary: give --output, or a pipe");
@@ -69,6 +75,7 @@ v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
   v1::PlanRequest request = job.request;
   request.clear_sources();
   request.clear_schema();
+  request.clear_table();
   request.clear_token_map();
   request.clear_datacenter();
   request.clear_consistency();
@@ -77,6 +84,9 @@ v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
   v1::ReadOptions& read = *request.mutable_read();
   if (format == "parquet") {
     read.set_portable_types(true);
+    // Spark refuses a file that has Parquet's own types for these.
+    read.set_uuids_as_text(read.uuids_as_text() || !job.flags.native_types);
+    read.set_times_as_integers(!job.flags.native_types);
     return request;
   }
   if (format != "arrow") {
@@ -90,7 +100,7 @@ v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
 }
 
 absl::Status WriteStream(const Job& job, const RowSplits& splits) {
-  const std::unique_ptr<RowFormat> format = RowFormat::Create(job.flags.format, splits.schema());
+  const std::unique_ptr<RowFormat> format = RowFormat::Create(job.flags, splits.schema());
   ASSIGN_OR_RETURN(const std::string head, format->Head());
   RETURN_IF_ERROR(job.output.Write(head));
   Progress progress(!job.flags.output.empty() || isatty(STDOUT_FILENO) == 0);
@@ -124,6 +134,7 @@ absl::Status WriteStream(const Job& job, const RowSplits& splits) {
 absl::Status ScanPinned(const Job& job, Client& client, const std::string& pin,
                         ExportFolder* folder) {
   ASSIGN_OR_RETURN(const std::unique_ptr<RowSplits> splits, client.Scan(ReadRequest(job, pin)));
+  WarnOf(splits->header());
   for (const std::string& name : splits->schema()->field_names()) {
     if (splits->schema()->GetAllFieldIndices(name).size() > 1) {
       return absl::InvalidArgumentError(absl::StrCat("--columns names ", name, " twice"));
@@ -150,21 +161,16 @@ absl::Status Scan(const Job& job, Client& client) {
   RETURN_IF_ERROR(server::ToExpression(job.request).status());
   std::unique_ptr<ExportFolder> folder;
   if (flags.format == "parquet") {
-    ASSIGN_OR_RETURN(folder, ExportFolder::Open(flags.output, flags.overwrite));
+    ASSIGN_OR_RETURN(folder,
+                     ExportFolder::Open(flags.output, flags.overwrite,
+                                        {.azure_sas_token_file = job.config.azure_sas_token_file}));
   } else if (!flags.output.empty() && flags.output != "-") {
     RETURN_IF_ERROR(job.output.OpenFile(flags.output, flags.overwrite));
   }
   ASSIGN_OR_RETURN(const v1::PinResponse pinned,
                    client.Pin(server::WithDataOf<v1::PinRequest>(job.request)));
   const absl::Status status = ScanPinned(job, client, pinned.pin(), folder.get());
-  v1::ReleaseRequest release;
-  release.set_pin(pinned.pin());
-  if (const absl::Status released = client.Release(release); !released.ok() && status.ok()) {
-    std::fputs(absl::StrCat("saiplan: any snapshot made for this scan stays until its TTL ends: ",
-                            released.message(), "\n")
-                   .c_str(),
-               stderr);
-  }
+  Release(client, pinned.pin());
   return status;
 }
 

@@ -55,6 +55,7 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const ConnectOptions&) {
 // NOLINTBEGIN(performance-unnecessary-value-param): the real one keeps the throttle.
 absl::StatusOr<std::unique_ptr<storage::Store>> storage::BucketStore(const Context&,
                                                                      const Location&,
+                                                                     const BucketOptions&,
                                                                      std::shared_ptr<Throttle>) {
   return HandedOver();
 }

@@ -41,6 +41,8 @@ class RowSplits {
   virtual ~RowSplits() = default;
 
   virtual std::shared_ptr<arrow::Schema> schema() const = 0;
+  // The plan's warnings are in it.
+  virtual const v1::PlanHeader& header() const = 0;
   virtual size_t size() const = 0;
   virtual absl::StatusOr<std::unique_ptr<RowReader>> Open(size_t split) const = 0;
 };

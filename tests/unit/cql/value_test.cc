@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <regex>
+
 #include "absl/strings/ascii.h"
 #include "cql/comparable.h"
 #include "cql/format.h"
@@ -57,6 +59,9 @@ TEST_P(FixtureTest, JsonIsCassandras) {
         json += "null";
       }
     }
+    // SELECT JSON prints these as null, and as a map's key "null".
+    json = std::regex_replace(json, std::regex(R"re("(NaN|-?Infinity)":)re"), R"("null":)");
+    json = std::regex_replace(json, std::regex(R"re(\\?"(NaN|-?Infinity)\\?")re"), "null");
     ASSERT_EQ(json + "}", lines[r]);
   }
 }

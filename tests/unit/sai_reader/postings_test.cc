@@ -194,7 +194,8 @@ TEST(ColumnIndex, ProbesAgreeWithTheListOfTerms) {
     for (const cql::Index& definition : schema.indexes) {
       SCOPED_TRACE(definition.name);
       const size_t width = Must(TermCodec::For(schema, definition)).tree_width();
-      const FileGroup files = Must(FilesOf(opened.files, definition.name, width != 0));
+      const FileGroup files = Must(
+          FilesOf(opened.files, definition.name, width != 0 ? Structure::kTree : Structure::kTrie));
       CheckProbes(opened.context, Must(ColumnIndex::Open(opened.Read(files), width,
                                                          opened.Array(Shared::kTokens).size())));
     }
