@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from contextlib import ExitStack
 
@@ -29,6 +30,14 @@ def server(tmp_path_factory):
     """The address of a server that may open the fixtures and every test's temporary folder."""
     with serving(tmp_path_factory) as running:
         yield running.address
+
+
+@pytest.fixture
+def no_manifest(tmp_path):
+    """A copy of the fixture `people` that gives one warning."""
+    folder = shutil.copytree(FIXTURES / "people", tmp_path / "people")
+    (folder / "manifest.json").unlink()
+    return folder
 
 
 @pytest.fixture

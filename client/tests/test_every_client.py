@@ -27,8 +27,10 @@ def is_woman(row):
     return (row["age"] or 0) > 30 and row["gender"] == "female"
 
 
-def read_with_python(_, table, where, server, source, **options):
+def read_with_python(_, table, where, /, server, source, **options):
     access = {name: options.pop(name) for name in list(options) if name[:3] in ("tls", "tok")}
+    if "schema_file" in options:
+        options["schema"] = options.pop("schema_file").read_text()
     with saiplan.connect(
         server, retry_seconds=options.pop("retry_seconds", 60), **access
     ) as client:
@@ -37,12 +39,12 @@ def read_with_python(_, table, where, server, source, **options):
     return zip(*columns, strict=True)
 
 
-def read_with_spark(spark, table, where, **options):
+def read_with_spark(spark, table, where, /, **options):
     frame = spark_support.load(spark, options | {"portable_types": True})
     return frame.where(where).select(*table.types).collect()
 
 
-def read_with_flink(flink, table, where, **options):
+def read_with_flink(flink, table, where, /, **options):
     return flink.sql(create_table("t", table, options), f"SELECT * FROM t WHERE {where}")
 
 
@@ -70,6 +72,20 @@ def test_gives_the_nodes_rows(read, server, name):
 def test_filters(read, server):
     assert read(PEOPLE, WOMEN, server=server) == true_rows(PEOPLE, is_woman)
     assert read(PEOPLE, "city = 'Atlantis'", server=server) == Counter()
+
+
+@pytest.mark.filterwarnings("ignore::saiplan.DataWarning")
+def test_picks_one_of_a_schemas_tables(read, server, tmp_path):
+    only_sstables = shutil.ignore_patterns("schema.cql", "manifest.json")
+    folder = shutil.copytree(PEOPLE.folder, tmp_path / "files", ignore=only_sstables)
+    schema = tmp_path / "keyspace.cql"
+    schema.write_text(
+        "\n".join((t.folder / "schema.cql").read_text() for t in (load("wide_nb"), PEOPLE))
+    )
+    options = {"server": server, "source": folder, "schema_file": schema}
+    with pytest.raises(Exception, match="several tables"):
+        read(PEOPLE, **options)
+    assert read(PEOPLE, table="ks.people", **options) == true_rows(PEOPLE)
 
 
 @pytest.mark.parametrize("name", ["people", "wide_nb"])

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 from urllib.request import ProxyHandler, build_opener
 
@@ -51,6 +52,28 @@ def test_pushdown_spares_the_network(query, server):
 def test_counts_rows_and_limits_after_a_filter_that_flink_keeps(query):
     assert query(PEOPLE, f"SELECT COUNT(*) FROM t WHERE {WOMEN}") == [[WOMEN_COUNT]]
     assert len(query(PEOPLE, "SELECT id FROM t WHERE MOD(id, 100) = 0 LIMIT 7", splits=1)) == 7
+
+
+def test_logs_a_warning_once_a_job(flink, query, server, serve, no_manifest):
+    servers = f"{server},{serve().address}"
+    for source, expected in ((PEOPLE.folder, 0), (no_manifest, 1)):
+        for where, count in (("age > 999", 0), (WOMEN, WOMEN_COUNT)):
+            start = flink.log.stat().st_size
+            select = f"SELECT id FROM t WHERE {where}"
+            assert len(query(PEOPLE, select, server=servers, source=source)) == count
+            lines = re.findall(r"WARN saiplan\S+ - (.*)", flink.log.read_bytes()[start:].decode())
+            assert len(lines) == expected
+            assert all(re.fullmatch(r"ks\.people: .*manifest.* \[no_manifest]", s) for s in lines)
+
+
+def test_reads_an_address_as_bytes_on_request(query):
+    truth, columns = load("indexed"), "k INT, c_inet BYTES"
+    select = "SELECT k, c_inet FROM t WHERE c_inet = X'c0000207'"
+    keys = sorted(row["k"] for row in truth.typed_rows if row["c_inet"] == bytes([192, 0, 2, 7]))
+    found = query(truth, select, columns, inets_as_binary=True)
+    assert sorted(found) == [[key, "c0000207"] for key in keys] != []
+    with pytest.raises(JavaError, match="c_inet is inet, which cannot be read as STRING"):
+        query(truth, "SELECT * FROM t", inets_as_binary=True)
 
 
 def assert_pushdown_changes_nothing(query, filters):

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from collections import Counter
 from datetime import timedelta
 from itertools import pairwise
@@ -90,6 +91,37 @@ def test_reference_time_expires_cells(client):
     assert client.scan(ttls.folder).read_all().num_rows == len(ttls.rows)
     later = client.scan(ttls.folder, reference_time="2037-01-01 00:00z").read_all()
     assert later.num_rows < len(ttls.rows)
+
+
+def test_reads_times_as_integers(client):
+    truth = load("types_nb")
+    rows = client.scan(truth.folder, columns="c_time", times_as_integers=True).read_all()
+    assert rows["c_time"].to_pylist() == [row["c_time"] for row in truth.typed_rows]
+
+
+@pytest.mark.parametrize("servers", [1, 2])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda client, source: client.scan(source, splits=6).read_all(),
+        lambda client, source: client.scan(source, "age > 999").read_all(),
+        lambda client, source: client.plan(source, splits=6),
+        lambda client, source: client.explain(source),
+        lambda client, source: client.describe(source),
+        lambda client, source: client.values(source, "city"),
+    ],
+    ids=["scan", "no_rows", "plan", "explain", "describe", "values"],
+)
+def test_warns_once_a_call(server, serve, no_manifest, servers, call):
+    addresses = [server, *(serve().address for _ in range(servers - 1))]
+    with saiplan.connect(addresses) as client, warnings.catch_warnings(record=True) as issued:
+        warnings.simplefilter("always")
+        call(client, PEOPLE.folder)
+        assert not issued
+        call(client, no_manifest)
+    (warning,) = issued
+    assert warning.category is saiplan.DataWarning and warning.filename == __file__
+    assert warning.message.kind == "no_manifest" and "manifest.json" in str(warning.message)
 
 
 def test_errors_carry_the_servers_message(client, tmp_path):

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 
 import pytest
@@ -67,10 +68,35 @@ def test_tasks_run_in_other_processes(spark, table):
 
 def test_types_are_those_of_cassandra_analytics(table):
     truth = load("types_nb")
-    frame = table(truth, portable_types=True)
+    frame = table(truth, portable_types=True, inets_as_binary=True)
     assert frame.columns == list(truth.table.types)
     assert ANALYTICS_TYPES.items() <= dict(frame.dtypes).items()
     assert frame.schema["k"].metadata["isPartitionKey"]
+
+
+@pytest.mark.parametrize(
+    ("options", "type", "address"),
+    [({}, "string", "'192.0.2.7'"), ({"inets_as_binary": True}, "binary", "X'c0000207'")],
+)
+def test_finds_an_address(table, options, type, address):
+    truth = load("indexed")
+    frame = table(truth, **options).where(f"c_inet = {address}").select("k", "c_inet")
+    expected = [row["k"] for row in truth.typed_rows if row["c_inet"] == bytes([192, 0, 2, 7])]
+    assert [row.k for row in frame.collect()] == expected != []
+    assert dict(frame.dtypes)["c_inet"] == type
+    assert metric(frame, "numOutputRows") == len(expected)
+
+
+def test_logs_a_warning_once_for_all_queries(spark_home, table, server, serve, no_manifest):
+    log, servers = spark_home / "spark.log", f"{server},{serve().address}"
+    for source, expected in ((PEOPLE.folder, 0), (no_manifest, 1)):
+        start = log.stat().st_size
+        frame = table(PEOPLE, server=servers, source=source)
+        assert frame.where("age > 999").count() == 0
+        assert frame.where(WOMEN).count() == WOMEN_COUNT
+        lines = re.findall(r"WARN Saiplan\w+: (.*)", log.read_bytes()[start:].decode())
+        assert len(lines) == expected
+        assert all(re.fullmatch(r"ks\.people: .*manifest.* \[no_manifest]", s) for s in lines)
 
 
 def test_reads_intervals_and_vectors_and_cuts_no_value(table):
@@ -177,7 +203,11 @@ def test_comparisons_keep_sparks_meaning(spark, table):
         "c_timestamp >= timestamp'1970-01-01 00:00:00.000001'",
         "c_timestamp < date'1970-01-01'",
         "c_date < date'1582-10-10'",
-        "c_inet > X'7f'",
+        "c_inet > '127'",
+        "c_inet = '::1'",
+        "c_inet != '::ffff:127.0.0.1'",
+        "c_inet IN ('0:0:0:0:0:0:0:1', 'localhost')",
+        "c_inet LIKE '192.%'",
         "c_text > '\\uffee'",
         "`lower` = 'a'",
         "c_ascii LIKE '%\\\\%'",

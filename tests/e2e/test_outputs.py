@@ -4,9 +4,11 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+import zlib
 
 import duckdb
 import pyarrow as pa
@@ -15,8 +17,15 @@ import pytest
 
 from harness import rpc
 from oracle.truth import load
+from oracle.values import Type, literal, quote_name
 
-AWKWARD = ["=1+1", "+1", "-1", "@a", " =1", "\tx", 'a,"b"\n', "", "../up", "NULL", "é\x1b[2J", None]
+FORMULAS = ["=1+1", "+1+A1", "-5 degrees", "@a", " =1", "\tx", "\rx", "'=1", "''@a", "' -x", "=1"]
+HARMLESS = ["+15550100", "'+15550100", "+1 (555) 010-0.0", "-1", "-", "'", "'a", "a=1", 'a,"b"\n']
+HARMLESS += ["../up", "NULL", "__EMPTY__", "é\x1b[2J"]
+AWKWARD = ["", None, *FORMULAS, *HARMLESS]
+
+# What docs/reading.md gives to undo the guard of CSV.
+GUARD = re.compile(r"^'(?='*(?:[\t\r]|\s*(?:[=@]|[+-].*[^0-9 ().-])))", re.ASCII | re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +42,8 @@ def rows(people):
 def awkward(oracle):
     oracle.create_table("awkward", 'k int PRIMARY KEY, "=v" text, n int')
     for key, text in enumerate(AWKWARD):
-        literal = "null" if text is None else f"'{text}'"
-        oracle.cql(f'INSERT INTO ks.awkward (k, "=v", n) VALUES ({key}, {literal}, -5)')
+        value = literal(Type("text"), text)
+        oracle.cql(f'INSERT INTO ks.awkward (k, "=v", n) VALUES ({key}, {value}, -5)')
     return oracle.record("awkward").folder
 
 
@@ -74,19 +83,173 @@ def test_table(saiplan, people, rows):
     assert count == ["(2", "rows)"]
 
 
-def test_text_stays_text(saiplan, awkward, tmp_path):
-    text = saiplan.output("scan", awkward, "--format", "csv")
-    header, *lines = csv.reader(io.StringIO(text))
-    assert header == ["k", "'=v", "n"]
-    expected = ["'" + each for each in AWKWARD[:6]] + AWKWARD[6:-1] + [""]
-    assert {int(k): v for k, v, _ in lines} == dict(enumerate(expected))
-    assert '\n7,"",-5\n' in text and "\n11,,-5\n" in text
+def test_a_table_spells_out_control_characters(saiplan, awkward):
     assert "\x1b" not in saiplan.output("scan", awkward)
 
-    saiplan.output("scan", awkward, *parquet(tmp_path / "out", "--partition-by", "=v"))
-    assert [each.name for each in tmp_path.iterdir()] == ["out"]
-    found = {row["k"]: [*row.values()][-1] for row in read_parquet(tmp_path / "out")}
-    assert found == dict(enumerate(AWKWARD))
+
+def scan_csv(saiplan, folder, file, *options):
+    """The name of the text column, its values by key, and standard error."""
+    result = saiplan.run("scan", folder, "--format", "csv", "--output", file, *options)
+    assert result.returncode == 0, result.stderr
+    (_, name, _), *lines = csv.reader(io.StringIO(file.read_bytes().decode(), newline=""))
+    assert {n for _, _, n in lines} == {"-5"}
+    return name, [v for _, v, _ in sorted(lines, key=lambda line: int(line[0]))], result.stderr
+
+
+@pytest.mark.parametrize("splits", [1, 7])
+def test_csv_guards_formulas_reversibly_and_counts_them(saiplan, awkward, tmp_path, splits):
+    file = tmp_path / "out"
+    name, values, errors = scan_csv(saiplan, awkward, file, "--splits", splits)
+    assert name == "'=v"
+    assert values == ["", "", *("'" + each for each in FORMULAS), *HARMLESS]
+    assert [GUARD.sub("", each) for each in values] == [each or "" for each in AWKWARD]
+    assert '\n0,"",-5\n' in file.read_text() and "\n1,,-5\n" in file.read_text()
+    (warning,) = errors.splitlines()
+    assert f" {len([*FORMULAS, name])} values " in warning and warning.endswith("[csv_guard]")
+
+
+def test_csv_counts_only_the_rows_that_it_writes(saiplan, awkward, tmp_path):
+    name, values, errors = scan_csv(saiplan, awkward, tmp_path / "out", "--limit", 9)
+    assert f" {sum(bool(GUARD.match(each)) for each in [name, *values])} values " in errors
+
+
+def test_exact_csv_changes_no_text(saiplan, awkward, tmp_path):
+    file = tmp_path / "out"
+    found = scan_csv(saiplan, awkward, file, "--csv-exact", "--csv-null", "NULL")
+    assert found == ("=v", ["", "NULL", *FORMULAS, *HARMLESS], "")
+    assert "\n1,NULL,-5\n" in file.read_text()
+    assert f'\n{AWKWARD.index("NULL")},"NULL",-5\n' in file.read_text()
+
+
+@pytest.mark.parametrize(
+    "options", [["json", "--csv-exact"], ["json", "--csv-null", "x"], ["csv", "--csv-null", "a,b"]]
+)
+def test_csv_options_are_checked(saiplan, people, options):
+    result = saiplan.run("scan", people.folder, "--format", *options)
+    assert result.returncode == rpc.INVALID_ARGUMENT and options[1] in result.stderr
+
+
+def test_any_text_names_a_folder(saiplan, awkward, tmp_path):
+    folder = tmp_path / "out"
+    result = saiplan.run("scan", awkward, *parquet(folder, "--partition-by", "=v", "--splits", 4))
+    (warning,) = result.stderr.splitlines()
+    assert result.returncode == 0 and warning.endswith("[empty_partition_value]")
+    assert list(tmp_path.iterdir()) == [folder]
+    found = {row["k"]: [*row.values()][-1] for row in read_parquet(folder)}
+    assert found == dict(enumerate(["__EMPTY__", *AWKWARD[1:]]))
+    assert pq.read_table(folder / "%3Dv=__EMPTY__")["k"].to_pylist() == [0]
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv", "a.CSV", "a.json", "a.jsonl", "a.arrow"])
+def test_the_name_of_the_output_picks_the_format(saiplan, people, rows, tmp_path, name):
+    output = tmp_path / name
+    saiplan.output("scan", people.folder, "--columns", "id", "--output", output)
+    match output.suffix.lower():
+        case ".parquet":
+            found = read_parquet(output)
+        case ".arrow":
+            found = pa.ipc.open_stream(output.read_bytes()).read_all().to_pylist()
+        case ".csv":
+            lines = csv.DictReader(output.read_text().splitlines())
+            found = [{"id": int(line["id"])} for line in lines]
+        case _:
+            found = list(map(json.loads, output.read_text().splitlines()))
+    assert found == [{"id": row["id"]} for row in rows]
+
+    named = tmp_path / f"named-{name}"
+    assert saiplan.scan(people.folder, "--output", named) == []
+    assert list(map(json.loads, named.read_text().splitlines())) == rows
+
+
+def test_json_gives_nan_and_the_infinities_back_to_insert_json(saiplan, oracle):
+    oracle.cql("CREATE TYPE ks.reading (level double)")
+    columns = {
+        "d": ("double", "X"),
+        "f": ("float", "X"),
+        "l": ("list<double>", "[1.5, X]"),
+        "s": ("set<float>", "{X}"),
+        "m": ("map<double, float>", "{X: X, 2.5: X}"),
+        "by_list": ("map<frozen<list<double>>, int>", "{[X, 1.5]: 1}"),
+        "t": ("tuple<double, double>", "(X, null)"),
+        "u": ("reading", "{level: X}"),
+        "v": ("vector<float, 2>", "[X, 1.5]"),
+    }
+    definition = ", ".join(f"{name} {type}" for name, (type, _) in columns.items())
+    for table in ("unreal", "unreal_again"):
+        oracle.create_table(table, f"k int PRIMARY KEY, {definition}")
+    words = ["NaN", "Infinity", "-Infinity"]
+    for key, word in enumerate(words):
+        values = ", ".join(value.replace("X", word) for _, value in columns.values())
+        oracle.cql(f"INSERT INTO ks.unreal (k, {', '.join(columns)}) VALUES ({key}, {values})")
+    truth = oracle.record("unreal")
+    lines = saiplan.scan(truth.folder)
+    assert {row["k"]: row["d"] for row in map(json.loads, lines)} == dict(enumerate(words))
+    oracle.cql(f"INSERT INTO ks.unreal_again JSON '{line}'" for line in lines)
+    assert [row.values for row in oracle.rows("unreal_again")] == [r.values for r in truth.rows]
+
+
+# Each replaces text that the table below holds once.
+NOT_UTF8 = {
+    "cell": {b"<cell>": b"<c\xffll>"},
+    "ascii": {b"<ascii>": b"<asc\xffi>"},
+    "clustering": {b"<first>": b"<f\xffrst>"},
+    "list": {b"<element>": b"<el\xffment>"},
+    "map key": {b"<key>": b"<k\xffy>"},
+    "tuple": {b"<field>": b"<f\xffeld>"},
+    "surrogate": {b"<cell>": b"<c\xed\xa0\x80>"},
+    "split over rows": {b"<cell>": b"<cell\xc3", b"<next>": b"\xa9next>"},
+    "split over elements": {b"<element>": b"<element\xc3", b"<other>": b"\xa9other>"},
+}
+
+
+@pytest.fixture(scope="module")
+def uncompressed(oracle):
+    columns = "k int, c text, v text, a ascii, l list<text>, m map<text, int>, t tuple<int, text>"
+    oracle.create_table(
+        "bytes", f"{columns}, PRIMARY KEY (k, c)", "compression = {'enabled': false}"
+    )
+    oracle.cql(
+        "INSERT INTO ks.bytes (k, c, v, a, l, m, t) VALUES (1, '<first>', '<cell>', '<ascii>', "
+        "['<element>', '<other>'], {'<key>': 1}, (1, '<field>'))"
+    )
+    oracle.cql("INSERT INTO ks.bytes (k, c, v) VALUES (1, '<second>', '<next>')")
+    return oracle.snapshot("bytes")
+
+
+@pytest.mark.parametrize("changes", NOT_UTF8.values(), ids=NOT_UTF8)
+def test_text_that_is_not_utf8_is_data_loss(saiplan, api, uncompressed, tmp_path, changes):
+    folder = shutil.copytree(uncompressed, tmp_path / "copy")
+    (file,), (checksums,) = folder.glob("*-Data.db"), folder.glob("*-CRC.db")
+    data = file.read_bytes()
+    for old, new in changes.items():
+        assert data.count(old) == 1
+        data = data.replace(old, new)
+    file.write_bytes(data)
+    chunk_size = checksums.read_bytes()[:4]
+    checksums.write_bytes(chunk_size + zlib.crc32(data).to_bytes(4))
+
+    for format in ("arrow", "parquet", "csv", "json", "table"):
+        result = saiplan.run("scan", folder, "--format", format, "--output", tmp_path / "out")
+        assert result.returncode == rpc.DATA_LOSS, format
+        assert re.search(r"column \w .*(not UTF-8|not a valid)", result.stderr), format
+        assert list(tmp_path.iterdir()) == [folder]
+    with pytest.raises((pa.ArrowException, OSError), match=r"DATA_LOSS.*UTF-8"):
+        api.read(api.plan(folder))
+
+
+def test_columns_come_in_the_order_of_select_star(saiplan, oracle):
+    names = ["a", "z", "Z", "é", "aé", "az", "éa", "éé", "日本", "a日", "zß", "_"]
+    kinds = ["int", "set<int>", "int STATIC", "list<int> STATIC", "frozen<list<int>>"]
+    for turn in range(len(kinds)):
+        table = f"named_{turn}"
+        columns = [f"{quote_name(n)} {kinds[(i + turn) % len(kinds)]}" for i, n in enumerate(names)]
+        oracle.create_table(table, f'"ü" int, c int, {", ".join(columns)}, PRIMARY KEY ("ü", c)')
+        oracle.cql(f'INSERT INTO ks.{table} ("ü", c) VALUES (1, 2)')
+        [[selected]] = oracle.cql(f"SELECT JSON * FROM ks.{table}")
+        folder = oracle.snapshot(table)
+        assert saiplan.scan(folder) == [selected.decode()]
+        header = saiplan.output("scan", folder, "--format", "csv").splitlines()[0]
+        assert header.split(",") == [name.strip('"') for name in json.loads(selected)]
 
 
 def test_parquet_has_a_file_a_split(saiplan, people, rows, tmp_path):

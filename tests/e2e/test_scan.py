@@ -55,12 +55,27 @@ def test_duckdb_reads_the_parquet_back(saiplan, tmp_path, name):
     assert len(files) == 3
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         table = database.read_parquet(files).to_arrow_table()
-    expected = typed(truth)
-    assert rows_of(pq.read_table(files), truth.table.types) == expected
-    for row in expected:  # DuckDB reads times to the microsecond.
-        if row.get("c_time"):
-            row["c_time"] -= row["c_time"] % 1000
-    assert rows_of(table, truth.table.types) == expected
+    types = {n: Type("bigint") if t.kind == "time" else t for n, t in truth.table.types.items()}
+    assert rows_of(pq.read_table(files), types) == typed(truth)
+    assert rows_of(table, types) == typed(truth)
+
+
+@pytest.mark.parametrize(
+    ("flags", "uuid", "time"),
+    [
+        ([], pa.string(), pa.int64()),
+        (["--native-types"], pa.uuid(), pa.time64("ns")),
+        (["--native-types", "--uuids-as-text"], pa.string(), pa.time64("ns")),
+    ],
+)
+def test_parquet_has_its_own_uuid_and_time_only_on_request(saiplan, tmp_path, flags, uuid, time):
+    truth = load("types_nb")
+    saiplan.output("scan", truth.folder, "--format", "parquet", "--output", tmp_path, *flags)
+    table = pq.read_table(tmp_path)
+    assert [table[name].type for name in ("c_uuid", "c_timeuuid", "c_time")] == [uuid, uuid, time]
+    assert table["c_time"].cast(pa.int64()).to_pylist() == [r["c_time"] for r in truth.typed_rows]
+    uuids = rows_of(table, {"c_uuid": Type("uuid")})
+    assert uuids == [{"c_uuid": row["c_uuid"]} for row in truth.typed_rows]
 
 
 @pytest.mark.parametrize("column", ["v", "d"])

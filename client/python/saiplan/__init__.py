@@ -7,6 +7,7 @@
 from saiplan.client import Client, DataOptions, Pin, Plan, Source, connect
 from saiplan.errors import (
     DataLoss,
+    DataWarning,
     Error,
     FailedPrecondition,
     InvalidArgument,
@@ -20,6 +21,7 @@ __all__ = [
     "Client",
     "DataLoss",
     "DataOptions",
+    "DataWarning",
     "Error",
     "Explanation",
     "FailedPrecondition",

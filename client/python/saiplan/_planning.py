@@ -16,7 +16,7 @@ _RING_WIDTH = 2**64 - 1
 def plan(
     servers: Servers, request: api.PlanRequest
 ) -> tuple[api.PlanHeader, list[Split], list[api.PlanTotals]]:
-    """The first slice's header, the splits in token order, and each slice's totals."""
+    """The header with all slices' warnings, the splits in token order, and each slice's totals."""
     slices = list(_slices(request, len(servers.addresses)))
     calls = [Failover(servers, first) for first in range(len(slices))]
     with ThreadPoolExecutor(len(slices)) as threads:
@@ -30,7 +30,10 @@ def plan(
         for planner, stream in enumerate(streams)
         for split in _whole_splits(stream)
     ]
-    return streams[0][0].header, splits, [stream[-1].totals for stream in streams]
+    header = streams[0][0].header
+    for stream in streams[1:]:
+        header.warnings.extend(w for w in stream[0].header.warnings if w not in header.warnings)
+    return header, splits, [stream[-1].totals for stream in streams]
 
 
 def _slices(request: api.PlanRequest, servers: int) -> Iterator[api.PlanRequest]:

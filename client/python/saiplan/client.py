@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from saiplan import _planning, _reading
 from saiplan._servers import PLANNER, Failover, Servers
-from saiplan.errors import Error
+from saiplan.errors import DataWarning, Error, warn
 from saiplan.results import Explanation, Split, Value, Values
 from saiplan.v1 import planner_pb2 as api
 
@@ -39,6 +39,7 @@ class DataOptions(TypedDict, total=False):
     """What says which data a source stands for. A pin has already fixed it."""
 
     schema: str  # CQL text, in place of the snapshot's own.
+    table: str  # TABLE or KEYSPACE.TABLE, if the sources do not say which of the schema's.
     datacenter: str
     consistency: str  # Such as "LOCAL_QUORUM", the default.
     token_map: str  # JSON text.
@@ -66,7 +67,8 @@ class Pin:
             call = Failover(self._servers, most_seconds=_BRIEF_SECONDS)
             call.collect(PLANNER + "Release", request, api.ReleaseResponse)
         except (Error, ValueError) as error:  # gRPC's ValueError is for a closed client.
-            warnings.warn(f"A pin is left to its TTL: {error}", stacklevel=2)
+            left = DataWarning(f"A pin is left to its TTL: {error}", "snapshot_left")
+            warnings.warn(left, stacklevel=2)
 
     def __enter__(self) -> Self:
         return self
@@ -142,7 +144,9 @@ class Client:
         with self._pinned(source, data) as pin:
             request = api.DescribeTableRequest(pin=pin.value)
             call = Failover(self._servers)
-            return call.collect(PLANNER + "DescribeTable", request, api.DescribeTableResponse)[0]
+            [response] = call.collect(PLANNER + "DescribeTable", request, api.DescribeTableResponse)
+        warn(response.warnings)
+        return response
 
     def explain(self, source: Source, where: str = "", **data: Unpack[DataOptions]) -> Explanation:
         """What a filter would read, by which indexes, and why no less."""
@@ -150,6 +154,7 @@ class Client:
             request = api.PlanRequest(pin=pin.value, filter=where)
             call = Failover(self._servers)
             [response] = call.collect(PLANNER + "Explain", request, api.ExplainResponse)
+        warn(response.header.warnings)
         return Explanation(response.summary, response.header, response.totals)
 
     def values(
@@ -160,6 +165,7 @@ class Client:
             request = api.ListValuesRequest(pin=pin.value, column=column, exact=exact)
             call = Failover(self._servers)
             parts = call.collect(PLANNER + "ListValues", request, api.ListValuesResponse)
+        warn(parts[-1].warnings)
         values = [Value(v.literal, v.json, v.rows) for part in parts for v in part.values]
         return Values(parts[-1].type, parts[-1].exact, parts[-1].may_have_nulls, values)
 
@@ -180,6 +186,7 @@ class Client:
             request = _plan_request(pin, where, splits, split_bytes, bypass_result_cache)
             request.max_ranges = max_ranges
             plan = Plan(pin, *_planning.plan(self._servers, request))
+            warn(plan.header.warnings)
             on_failure.pop_all()
         return plan
 
@@ -200,6 +207,7 @@ class Client:
         decimal_scale: int | None = None,
         uuids_as_text: bool = False,
         inets_as_binary: bool = False,
+        times_as_integers: bool = False,
         portable_types: bool = False,
         **data: Unpack[DataOptions],
     ) -> pa.RecordBatchReader:
@@ -220,6 +228,7 @@ class Client:
             decimal_scale=decimal_scale,
             uuids_as_text=uuids_as_text,
             inets_as_binary=inets_as_binary,
+            times_as_integers=times_as_integers,
             portable_types=portable_types,
         )
         with ExitStack() as on_failure:
@@ -228,7 +237,8 @@ class Client:
             request.read.CopyFrom(read)
             request.handles_only = True
             schema = _reading.schema(self._servers, request)
-            _, planned, _ = _planning.plan(self._servers, request)
+            header, planned, _ = _planning.plan(self._servers, request)
+            warn(header.warnings)
             scan = _reading.Scan(self._servers, planned, schema, on_failure.pop_all().close)
         self._scans.add(scan)
         return scan.reader(parallelism, ordered, limit)
@@ -264,6 +274,7 @@ def _pin_request(source: _File | Sequence[_File], data: DataOptions) -> api.PinR
     request = api.PinRequest(
         sources=[os.fspath(each) for each in sources],
         schema=data.get("schema"),
+        table=data.get("table"),
         datacenter=data.get("datacenter"),
         token_map=data.get("token_map"),
     )

@@ -1,4 +1,23 @@
-"""What a failed call raises."""
+"""What a failed call raises, and what a call that succeeds may warn of."""
+
+import warnings
+from collections.abc import Iterable
+
+from saiplan.v1 import planner_pb2 as api
+
+
+class DataWarning(UserWarning):
+    """The rows may not be Cassandra's, or cost more than they should. `kind` says why."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+def warn(reported: Iterable[api.Warning]) -> None:
+    """Issues each once, as from the line that called a method of the client."""
+    for kind, message in dict.fromkeys((each.kind, each.message) for each in reported):
+        warnings.warn(DataWarning(f"{message} [{kind}]", kind), stacklevel=3)
 
 
 class Error(Exception):

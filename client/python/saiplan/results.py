@@ -74,7 +74,7 @@ class Split:
 @dataclass(frozen=True)
 class Value:
     literal: str  # As a filter takes it.
-    json: str  # As SELECT JSON prints it.
+    json: str  # As SELECT JSON prints it, but with strings for NaN and the infinities.
     rows: int
 
     @property

@@ -58,8 +58,6 @@ class EngineFilters:
                 return self._text(value)
             case "uuid" | "timeuuid":
                 return self._text(str(value).upper() if self._sometimes() else str(value))
-            case "inet" if self._is_spark:
-                return f"X'{value.hex()}'"
             case "inet":
                 address = ipaddress.ip_address(value)
                 in_full = re.sub(r"\b0+(?=\w)", "", address.exploded)  # As Cassandra spells it.

@@ -11,6 +11,8 @@ import java.util.function.Function;
 import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
 import org.apache.flink.util.FlinkRuntimeException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import saiplan.client.Options;
 import saiplan.client.Pin;
 import saiplan.client.SaiplanClient;
@@ -26,6 +28,8 @@ import saiplan.v1.Sizes;
  * releases the pin only if the checkpoint that a restart would use has nothing left to read.
  */
 final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState> {
+  private static final Logger LOG = LoggerFactory.getLogger(Enumerator.class);
+
   private final SplitEnumeratorContext<SaiplanSplit> context;
   private final Options options;
   private final Function<Pin, PlanRequest> request;
@@ -144,6 +148,8 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
     if (schedule == null) {
       return;
     }
+    String table = schedule.header().getKeyspace() + "." + schedule.header().getTable();
+    schedule.warnings().forEach(line -> LOG.warn("{}: {}", table, line));
     for (Task task : schedule.tasks()) {
       waiting.add(new SaiplanSplit(task, null, 0));
     }

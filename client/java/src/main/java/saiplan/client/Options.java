@@ -41,6 +41,7 @@ public final class Options implements Serializable {
           "source",
           "sources",
           "schema_file",
+          "table",
           "token_map_file",
           "datacenter",
           "consistency",
@@ -55,6 +56,7 @@ public final class Options implements Serializable {
           "batch_rows",
           "big_numbers_as_text",
           "decimal_scale",
+          "inets_as_binary",
           "portable_types");
 
   private final Connection connection;
@@ -120,6 +122,7 @@ public final class Options implements Serializable {
     values.get("source", String::valueOf).ifPresent(data::addSources);
     values.get("sources", Options::list).ifPresent(data::addAllSources);
     values.get("schema_file", Options::file).ifPresent(data::setSchema);
+    values.get("table", String::strip).ifPresent(data::setTable);
     values.get("token_map_file", Options::file).ifPresent(data::setTokenMap);
     values.get("datacenter", String::strip).ifPresent(data::setDatacenter);
     values.get("consistency", Options::consistency).ifPresent(data::setConsistency);
@@ -148,6 +151,7 @@ public final class Options implements Serializable {
     values.get("batch_rows", Options::count).ifPresent(read::setBatchRows);
     values.get("big_numbers_as_text", Options::flag).ifPresent(read::setBigNumbersAsText);
     values.get("decimal_scale", Options::count).ifPresent(read::setDecimalScale);
+    values.get("inets_as_binary", Options::flag).ifPresent(read::setInetsAsBinary);
     values.get("portable_types", Options::flag).ifPresent(read::setPortableTypes);
     return plan.build();
   }

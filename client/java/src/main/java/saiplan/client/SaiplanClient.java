@@ -68,7 +68,7 @@ public final class SaiplanClient {
    * the ring that the last server planned.
    */
   public PlanTotals plan(PlanRequest request, BiConsumer<PlanHeader, Split> consumer) {
-    return plan(request, 0, consumer);
+    return plan(request, 0, header -> {}, consumer);
   }
 
   /** Hands over the candidates' partition keys in token order, a batch at a time. */
@@ -87,6 +87,9 @@ public final class SaiplanClient {
             PlanKeysResponse batch = without(batches.next(), givenAtLastToken);
             int count = batch.getKeysCount();
             if (count == 0) {
+              if (batch.getWarningsCount() > 0) {
+                consumer.accept(batch);
+              }
               continue;
             }
             long last = batch.getTokens(count - 1);
@@ -133,6 +136,7 @@ public final class SaiplanClient {
           Split.Builder whole = task.split().toBuilder();
           joinSplits(
               stub(channel).plan(request),
+              header -> {},
               (header, split) ->
                   whole
                       .addAllTokenRanges(split.getTokenRangesList())
@@ -153,7 +157,12 @@ public final class SaiplanClient {
         after);
   }
 
-  PlanTotals plan(PlanRequest request, int server, BiConsumer<PlanHeader, Split> consumer) {
+  /** `onHeader` is called even if there is no split, and again after each failover. */
+  PlanTotals plan(
+      PlanRequest request,
+      int server,
+      Consumer<PlanHeader> onHeader,
+      BiConsumer<PlanHeader, Split> consumer) {
     requirePin(request);
     PlanRequest.Builder rest = request.toBuilder().setSlice(slice(request));
     int[] given = {0};
@@ -165,6 +174,7 @@ public final class SaiplanClient {
           }
           return joinSplits(
               stub(channel).plan(rest.build()),
+              onHeader,
               (header, split) -> {
                 rest.getSliceBuilder().setStart(split.getSlice().getEnd());
                 if (rest.getSplitCount() > 1) {
@@ -188,7 +198,9 @@ public final class SaiplanClient {
   }
 
   private static PlanTotals joinSplits(
-      Iterator<PlanResponse> responses, BiConsumer<PlanHeader, Split.Builder> consumer) {
+      Iterator<PlanResponse> responses,
+      Consumer<PlanHeader> onHeader,
+      BiConsumer<PlanHeader, Split.Builder> consumer) {
     PlanHeader header = null;
     List<Split> parts = new ArrayList<>();
     PlanTotals totals = null;
@@ -196,6 +208,7 @@ public final class SaiplanClient {
       PlanResponse response = responses.next();
       if (response.hasHeader()) {
         header = response.getHeader();
+        onHeader.accept(header);
       } else if (response.hasTotals()) {
         totals = response.getTotals();
       } else if (response.hasSplit()) {
@@ -216,7 +229,8 @@ public final class SaiplanClient {
     if (batch.getKeysCount() == 0 || !keys.contains(batch.getKeys(0))) {
       return batch;
     }
-    PlanKeysResponse.Builder rest = PlanKeysResponse.newBuilder();
+    PlanKeysResponse.Builder rest =
+        PlanKeysResponse.newBuilder().addAllWarnings(batch.getWarningsList());
     for (int i = 0; i < batch.getKeysCount(); i++) {
       if (!keys.contains(batch.getKeys(i))) {
         rest.addTokens(batch.getTokens(i)).addKeys(batch.getKeys(i));

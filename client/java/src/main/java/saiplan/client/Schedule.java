@@ -3,18 +3,22 @@ package saiplan.client;
 import io.grpc.Status;
 import java.math.BigInteger;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 import saiplan.v1.PlanHeader;
 import saiplan.v1.PlanRequest;
 import saiplan.v1.PlanTotals;
 import saiplan.v1.Sizes;
 import saiplan.v1.Split;
 import saiplan.v1.TokenRange;
+import saiplan.v1.Warning;
 
 /** A plan as tasks in token order. Each server plans one slice of the ring. */
 public final class Schedule {
@@ -28,6 +32,7 @@ public final class Schedule {
   private static final int FEW_ROUNDS = 4;
 
   private final List<Task> tasks = new ArrayList<>();
+  private final Set<Warning> warnings = new LinkedHashSet<>();
   private PlanHeader header;
   private long tableFileBytes;
 
@@ -37,9 +42,16 @@ public final class Schedule {
     return tasks;
   }
 
-  /** Says which filter and reference time a reader must apply. Null if there is no task. */
+  /** Says which filter and reference time a reader must apply. */
   public PlanHeader header() {
     return header;
+  }
+
+  /** Those of all slices, each once, as lines for a log. */
+  public List<String> warnings() {
+    return warnings.stream()
+        .map(w -> w.getMessage().replaceAll("\\p{Cntrl}", " ") + " [" + w.getKind() + "]")
+        .collect(Collectors.toList());
   }
 
   /** Sums one of the tasks' sizes. */
@@ -82,6 +94,7 @@ public final class Schedule {
           Split split = task.split().toBuilder().setIndex(whole.tasks.size()).build();
           whole.tasks.add(new Task(split, task.server()));
         }
+        whole.warnings.addAll(part.warnings);
         whole.header = whole.header != null ? whole.header : part.header;
         whole.tableFileBytes = Math.max(whole.tableFileBytes, part.tableFileBytes);
       }
@@ -107,10 +120,11 @@ public final class Schedule {
         client.plan(
             request,
             planner,
-            (header, split) -> {
+            header -> {
               part.header = header;
-              part.tasks.add(new Task(split, reader(split, servers, planner)));
-            });
+              part.warnings.addAll(header.getWarningsList());
+            },
+            (header, split) -> part.tasks.add(new Task(split, reader(split, servers, planner))));
     part.tableFileBytes = totals.getTableFileBytes();
     return part;
   }

@@ -23,6 +23,7 @@ final class SaiplanBatch implements Batch {
   synchronized Schedule schedule() {
     if (schedule == null) {
       schedule = source.client().schedule(request, SparkContext.getOrCreate().defaultParallelism());
+      source.log(schedule.warnings());
     }
     return schedule;
   }

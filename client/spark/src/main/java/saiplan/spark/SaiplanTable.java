@@ -1,6 +1,8 @@
 package saiplan.spark;
 
+import java.util.List;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
 import org.apache.spark.sql.connector.catalog.SupportsRead;
@@ -9,6 +11,8 @@ import org.apache.spark.sql.connector.read.ScanBuilder;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import saiplan.client.Column;
 import saiplan.client.Options;
 import saiplan.client.SaiplanClient;
@@ -17,6 +21,9 @@ import saiplan.v1.PlanRequest;
 
 /** A table as it was pinned by load(). It reports no properties, which Spark would display. */
 final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
+  private static final Logger LOG = LoggerFactory.getLogger(SaiplanTable.class);
+
+  private final Set<String> logged = ConcurrentHashMap.newKeySet();
   private final Options options;
   private final Lease lease;
   private final Table table;
@@ -66,9 +73,12 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
   }
 
   PlanRequest.Builder request() {
-    PlanRequest.Builder request = options.request(lease.pin());
-    request.getReadBuilder().setInetsAsBinary(true);
-    return request;
+    return options.request(lease.pin());
+  }
+
+  /** Each query plans again, and some several times, but a table logs each warning once. */
+  void log(List<String> warnings) {
+    warnings.stream().filter(logged::add).forEach(line -> LOG.warn("{}: {}", name(), line));
   }
 
   private static final class Hidden implements MetadataColumn {

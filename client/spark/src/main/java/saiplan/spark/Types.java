@@ -10,7 +10,7 @@ import org.apache.spark.sql.types.StructType;
 import saiplan.client.Column;
 import saiplan.client.Field;
 
-/** Spark's types and column metadata, as Cassandra Analytics has them. */
+/** Spark's types and column metadata, as Cassandra Analytics has them, but for inet. */
 final class Types {
   private Types() {}
 
