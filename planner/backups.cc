@@ -18,11 +18,15 @@ auto OrderOf(const SSTable& sstable) {
   return std::pair(id.size(), id);
 }
 
+absl::Time NewestWrite(const SSTable& sstable) {
+  return absl::FromUnixMicros(sstable.statistics().max_timestamp);
+}
+
 // An id that is a UUID starts with the day and the second that the SSTable was begun, in base 36.
 // A number has no time, so the newest write stands in.
 absl::Time TimeOf(const SSTable& sstable) {
   const std::string_view id = sstable.files().id();
-  if (id.size() != kUuidIdSize) return absl::FromUnixMicros(sstable.statistics().max_timestamp);
+  if (id.size() != kUuidIdSize) return NewestWrite(sstable);
   const auto field = [&](size_t start, size_t size) {
     int64_t number = 0;
     std::from_chars(id.data() + start, id.data() + start + size, number, 36);
@@ -66,17 +70,24 @@ absl::StatusOr<Backups> SortOutBackups(const storage::Snapshot& snapshot,
     const auto& manifest = snapshot.nodes[sstable.node()].manifest;
     return manifest && !std::ranges::binary_search(manifest->data_files, sstable.data().name());
   };
-  std::map<int, std::pair<size_t, std::string_view>> last_in_snapshot;  // By node.
+  struct Last {
+    std::pair<size_t, std::string_view> id;
+    absl::Time write = absl::InfinitePast();
+  };
+  std::map<int, Last> last_in_snapshot;  // By node.
   for (const SSTable& sstable : sstables) {
     if (is_backup(sstable)) continue;
-    auto& last = last_in_snapshot[sstable.node()];
-    last = std::max(last, OrderOf(sstable));
+    Last& last = last_in_snapshot[sstable.node()];
+    last = {std::max(last.id, OrderOf(sstable)), std::max(last.write, NewestWrite(sstable))};
   }
-  // Ids decide where they can, since repairs and hints bring old timestamps into new SSTables.
+  // Ids decide where they can, since repairs and hints bring old timestamps into new SSTables. But
+  // a flush or stream that was under way at the snapshot has a low id, and later writes.
   const auto is_earlier = [&](const SSTable& sstable) {
+    const std::optional<absl::Time> taken = snapshot.nodes[sstable.node()].created_at();
     const auto last = last_in_snapshot.find(sstable.node());
-    if (last != last_in_snapshot.end()) return OrderOf(sstable) < last->second;
-    return TimeOf(sstable) <= snapshot.nodes[sstable.node()].created_at();
+    if (last == last_in_snapshot.end()) return TimeOf(sstable) <= taken;
+    return OrderOf(sstable) < last->second.id &&
+           (!taken || NewestWrite(sstable) <= std::max(*taken, last->second.write));
   };
   std::erase_if(sstables, [&](const SSTable& sstable) {
     if (!is_backup(sstable)) return false;
@@ -84,9 +95,7 @@ absl::StatusOr<Backups> SortOutBackups(const storage::Snapshot& snapshot,
       backups.skipped.push_back(sstable.data().name());
       return true;
     }
-    backups.newest_write =
-        std::max(backups.newest_write,
-                 std::optional(absl::FromUnixMicros(sstable.statistics().max_timestamp)));
+    backups.newest_write = std::max(backups.newest_write, std::optional(NewestWrite(sstable)));
     return false;
   });
   return backups;

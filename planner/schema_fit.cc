@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/status.h"
@@ -80,15 +81,27 @@ absl::Status CheckTypes(const cql::Schema& schema, const sstable::Header& header
 
 absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
                                                      bool lists_every_drop,
+                                                     const storage::Snapshot& snapshot,
                                                      std::span<const SSTable> sstables) {
   std::map<std::string_view, const SSTable*> stored;  // Each column, and one SSTable that has it.
+  std::set<std::string> written_since_drop;
   for (const SSTable& sstable : sstables) {
     const sstable::Header& header = sstable.header();
+    const auto& manifest = snapshot.nodes[sstable.node()].manifest;
+    const bool may_be_newer =
+        (snapshot.is_schema_given && snapshot.schema_then.value_or("").empty()) ||
+        (manifest && !std::ranges::binary_search(manifest->data_files, sstable.data().name()));
     if (const absl::Status fits = CheckTypes(schema, header); !fits.ok())
       return About(sstable.data().location(), fits);
     for (const auto* columns : {&header.static_columns, &header.regular_columns}) {
-      for (const sstable::StoredColumn& column : *columns)
+      for (const sstable::StoredColumn& column : *columns) {
         stored.try_emplace(column.name, &sstable);
+        const auto drop = schema.drop_times.find(column.name);
+        if (may_be_newer && drop != schema.drop_times.end() && !schema.FindColumn(column.name) &&
+            sstable.statistics().max_timestamp > drop->second) {
+          written_since_drop.insert(cql::QuoteIdentifier(column.name));
+        }
+      }
     }
   }
   std::vector<std::string> unknown;
@@ -124,6 +137,16 @@ absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
                                         "just old, rows can be missing. ",
                                         advice)});
   }
+  // That proves nothing, since compaction keeps a dropped column's name in its output.
+  if (!written_since_drop.empty()) {
+    warnings.push_back(
+        {"unknown_column",
+         absl::StrCat("the schema lists ",
+                      FirstFew(std::vector(written_since_drop.begin(), written_since_drop.end())),
+                      " as dropped, but SSTables with later writes have that name. If it was added "
+                      "again, values and rows are missing. ",
+                      advice)});
+  }
   if (!schema.has_drop_times && any_fits) {
     warnings.push_back(
         {"no_drop_times", absl::StrCat("the schema has no record of dropped columns, so a column "
@@ -131,6 +154,17 @@ absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
                                        advice)});
   }
   return warnings;
+}
+
+void ForgetUndoneDrops(const storage::Snapshot& snapshot, cql::Schema& schema) {
+  if (!snapshot.schema_then || !snapshot.drop_times) return;
+  const auto then = cql::ParseSchema(*snapshot.schema_then, schema.keyspace, schema.table);
+  for (const auto& [column, time] : *snapshot.drop_times) {
+    if (then.ok() && then->FindColumn(column) && !schema.FindColumn(column) &&
+        schema.drop_times[column] <= time) {
+      schema.drop_times.erase(column);
+    }
+  }
 }
 
 void ConfirmIndexes(std::string_view text_then, cql::Schema& schema) {

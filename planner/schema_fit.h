@@ -8,6 +8,7 @@
 #include "base/warning.h"
 #include "cql/schema.h"
 #include "planner/sstable.h"
+#include "storage/snapshot.h"
 
 // Holds a schema against the SSTables that it is to explain.
 namespace saiplan::planner {
@@ -17,11 +18,15 @@ namespace saiplan::planner {
 // Gives warnings for what the headers cannot show.
 absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
                                                      bool lists_every_drop,
+                                                     const storage::Snapshot& snapshot,
                                                      std::span<const SSTable> sstables);
 
 // Files name their index but do not define it, and an index can be dropped and made again in
 // another way. So this gives `schema` the definitions in `text_then`, the schema of the files' own
 // day, and marks the indexes that it lacks as unconfirmed.
 void ConfirmIndexes(std::string_view text_then, cql::Schema& schema);
+
+// Forgets the drops of columns that `schema` lacks and the snapshot's own schema has again.
+void ForgetUndoneDrops(const storage::Snapshot& snapshot, cql::Schema& schema);
 
 }  // namespace saiplan::planner

@@ -56,7 +56,7 @@ absl::Status Table::AdmitBackups() {
 
 absl::Status Table::CheckSchema() {
   ASSIGN_OR_RETURN(const std::vector<Warning> warnings,
-                   CheckSchemaFits(*schema_, lists_every_drop_, sstables_));
+                   CheckSchemaFits(*schema_, lists_every_drop_, snapshot_, sstables_));
   snapshot_.warnings.insert(snapshot_.warnings.end(), warnings.begin(), warnings.end());
   if (newest_backup_write_ && schema_->has_drop_times &&
       !(snapshot_.is_schema_given && lists_every_drop_)) {
@@ -93,6 +93,7 @@ absl::Status Table::ReadSchema(const Context& context) {
         latest = std::max(latest, time);
       }
     }
+    ForgetUndoneDrops(snapshot_, schema);
     // No schema is of the day of each incremental backup.
     if (newest_backup_write_) {
       ConfirmIndexes("", schema);

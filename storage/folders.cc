@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
@@ -153,6 +154,32 @@ absl::StatusOr<std::vector<NodeFolders>> ApplyTokenMap(const Context& context,
   return nodes;
 }
 
+// Statistics.db holds a host's id and commit log positions, so no two nodes write the same one.
+absl::Status RefuseTwins(const Context& context, const std::vector<NodeFolders>& nodes,
+                         Metadata& metadata) {
+  const auto is_statistics = [](const FilePtr& file) {
+    return file->name().ends_with("-Statistics.db");
+  };
+  std::multimap<absl::Time, std::pair<const SnapshotFolder*, FilePtr>> seen;
+  for (const NodeFolders& node : nodes) {
+    const auto folder = std::ranges::find_if(node, [](auto* one) { return !!one->manifest; });
+    if (folder == node.end() || !(*folder)->manifest->created_at) continue;
+    const auto file = std::ranges::find_if((*folder)->listing.files, is_statistics);
+    if (file == (*folder)->listing.files.end()) continue;
+    const auto own = seen.insert({*(*folder)->manifest->created_at, {*folder, *file}});
+    for (auto other = seen.lower_bound(own->first); other != own; ++other) {
+      ASSIGN_OR_RETURN(const auto ours, metadata.ReadText(context, **file));
+      ASSIGN_OR_RETURN(const auto theirs, metadata.ReadText(context, *other->second.second));
+      if (*ours != *theirs) continue;
+      return absl::FailedPreconditionError(
+          absl::StrCat(other->second.first->source, " and ", (*folder)->source,
+                       " are copies of one node's snapshot, but the token map gives them to two "
+                       "nodes. Copy the other node's again, or leave it out"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Cluster> OpenFolders(const Context& context, std::span<const StoredSource> sources,
@@ -174,6 +201,7 @@ absl::StatusOr<Cluster> OpenFolders(const Context& context, std::span<const Stor
     cluster.is_single = true;
   } else {
     ASSIGN_OR_RETURN(nodes, ApplyTokenMap(context, folders, request, metadata, cluster));
+    if (request.nodes.empty()) RETURN_IF_ERROR(RefuseTwins(context, nodes, metadata));
   }
   auto joined = std::make_shared<std::vector<absl::StatusOr<Node>>>();
   for (const NodeFolders& node : nodes) {

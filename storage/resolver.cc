@@ -115,9 +115,12 @@ class SourceResolver final : public Resolver {
     ASSIGN_OR_RETURN(const TableName wanted, TableName::Parse(pin.table));
     const TableName found = TableName::Of(*schema);
     if (!found.Agrees(cluster.known)) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("the schema is of the table ", found.ToString(), ", but ",
-                       cluster.sources.front(), " holds ", cluster.known.ToString()));
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the schema is of the table ", found.ToString(), ", but ", cluster.sources.front(),
+          " holds ", cluster.known.ToString(),
+          found.table == cluster.known.table
+              ? ". If the table was restored from these files, take ID out of the schema"
+              : ""));
     }
     if (found.Agrees(wanted)) return absl::OkStatus();
     return absl::NotFoundError(

@@ -11,6 +11,8 @@ namespace saiplan::storage {
 namespace {
 
 constexpr size_t kListingThreads = 32;
+// Taking a snapshot on each node in turn takes less, and nightly ones lie further apart.
+constexpr absl::Duration kLongestRound = absl::Hours(12);
 
 uint64_t ChecksumOf(const Node& node) {
   uint64_t sum = 0;  // A sum, so that the order of the folders does not matter.
@@ -58,7 +60,11 @@ class Selection {
           "the schema or the ring has changed since the sources were pinned");
     }
     for (size_t node = 0; node < ring_.nodes.size(); ++node) {
-      if (pin_.nodes[node] == 0) absences_[node] = "unavailable when the sources were pinned";
+      if (pin_.nodes[node] != 0) continue;
+      // Only the disk can be asked for the reason at no cost.
+      const absl::Status now = cluster_.is_remote ? absl::OkStatus() : cluster_.list(node).status();
+      absences_[node] =
+          now.message().empty() ? "unavailable when the sources were pinned" : now.message();
     }
     return absl::OkStatus();
   }
@@ -156,6 +162,15 @@ class Selection {
       added.name = ring_.nodes[node].name;
       snapshot.created_at = std::max(snapshot.created_at, added.created_at());
       if (added.may_lack_sstables) unproved.push_back(NameOf(node));
+    }
+    for (const Node& node : snapshot.nodes) {
+      if (!node.created_at() || *snapshot.created_at - *node.created_at() < kLongestRound) continue;
+      snapshot.warnings.push_back(
+          {"snapshots_apart",
+           absl::StrCat("the snapshot of ", node.name, " is ",
+                        absl::ToInt64Hours(*snapshot.created_at - *node.created_at()),
+                        " hours older than the newest, so it may be left from an earlier round")});
+      break;
     }
     if (!unproved.empty()) {
       snapshot.warnings.push_back(

@@ -83,14 +83,15 @@ absl::StatusOr<SnapshotFolder> ReadFolder(const Context& context, const StoredSo
 using HolderCounts = absl::flat_hash_map<std::string_view, int>;  // Folders, by Data.db.
 
 // A folder beside a snapshot is either the snapshot's part in another data directory, or
-// incremental backups. The path tells, or else that the snapshot is not whole without the folder.
+// incremental backups. The path or a schema.cql tells, or else that the snapshot is not whole
+// without the folder.
 absl::Status RefuseUnlisted(const SnapshotFolder& folder, const SnapshotFolder& described,
                             const HolderCounts& holders) {
   if (!folder.manifest && folder.listing.path.ends_with("/backups") &&
-      !IsInSnapshots(folder.listing.path)) {
+      !described.listing.path.ends_with("/backups")) {
     return absl::OkStatus();
   }
-  bool is_of_snapshot = folder.manifest || IsInSnapshots(folder.listing.path);
+  bool is_of_snapshot = folder.manifest || folder.schema || IsInSnapshots(folder.listing.path);
   std::vector<std::string> unlisted;
   for (const FilePtr& file : folder.listing.files) {
     if (!IsDataFile(file->name())) continue;
@@ -105,7 +106,7 @@ absl::Status RefuseUnlisted(const SnapshotFolder& folder, const SnapshotFolder& 
       folder.source, " holds SSTables that ", described.source,
       "/manifest.json does not list: ", FirstFew(unlisted),
       ". Remove them, as they may be left from an earlier copy. If they are incremental backups, "
-      "give them in a folder of their own"));
+      "give them in a folder named backups. If they are another node's, give a token map"));
 }
 
 }  // namespace

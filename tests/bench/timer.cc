@@ -150,7 +150,7 @@ class InProcess {
                                          .consistency = storage::Consistency::kAll};
     ASSIGN_OR_RETURN(storage::Resolved resolved,
                      resolver_->Resolve(context_, request, {.everything = true}));
-    now_ = resolved.pinned_at;
+    now_ = resolved.snapshot.created_at.value_or(absl::Now());
     return engine_.Open(context_, std::move(resolved.snapshot));
   }
 

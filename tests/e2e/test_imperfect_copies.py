@@ -228,6 +228,63 @@ def test_backups_from_before_the_snapshot_are_skipped(saiplan, backing_up, kept)
     assert saiplan.warnings("scan", *both)["old_backups"].endswith(f": {oldest}")
 
 
+def test_a_backup_with_a_low_id_and_later_writes_is_read(saiplan, backing_up, tmp_path):
+    node = backing_up
+    node.create_table("under_way", "k int PRIMARY KEY, v text")
+    write(node, "under_way", 1)
+    snapshot = node.snapshot("under_way")
+    node.advance(10)
+    write(node, "under_way", 2)
+    listed = {file.name for file in snapshot.iterdir()}
+    backups = tmp_path / "snapshots" / "backups"
+    backups.mkdir(parents=True)
+    for file in backups_of(snapshot).iterdir():
+        if file.name not in listed:
+            shutil.copy(file, backups / re.sub(r"-[^-]+-", "-0-", file.name, count=1))
+    assert saiplan.scan(snapshot, backups) == as_json(node.rows("under_way"))
+
+
+def test_a_schema_from_between_a_drop_and_an_add(saiplan, oracle, tmp_path):
+    oracle.create_table("again", "k int PRIMARY KEY, v int, w int")
+    oracle.cql("ALTER TABLE ks.again DROP w")
+    between = ("--schema", saved(tmp_path / "between.cql", describe_keyspace(oracle)))
+    oracle.advance(10)
+    oracle.cql(
+        ["ALTER TABLE ks.again ADD w int", "INSERT INTO ks.again (k, v, w) VALUES (1, 1, 1)"]
+    )
+    snapshot = oracle.snapshot("again")
+    assert "column w," in saiplan.error(rpc.FAILED_PRECONDITION, "scan", snapshot, *between)
+    bare = (copy(snapshot, tmp_path / "bare", "schema.cql"), *between, "--table", "ks.again")
+    assert "added again" in saiplan.warnings("scan", *bare)["unknown_column"]
+
+
+def test_nodes_are_held_against_each_other(saiplan, tmp_path):
+    folders = [copy(REPLICAS[n], tmp_path / f"node{at}") for at, n in enumerate((0, 1, 1), 1)]
+    ring = saved(tmp_path / "ring.json", token_map(folders))
+    scan = ("scan", *folders, "--token-map", ring, "--consistency", "ALL")
+    assert "copies of one node's snapshot" in saiplan.error(rpc.FAILED_PRECONDITION, *scan)
+
+    shutil.rmtree(folders[2])
+    manifest = copy(REPLICAS[2], folders[2]) / "manifest.json"
+    assert saiplan.warnings(*scan) == {}
+    saved(
+        manifest,
+        json.dumps(json.loads(manifest.read_text()) | {"created_at": "2020-01-01T00:00:00Z"}),
+    )
+    assert "node3" in saiplan.warnings(*scan)["snapshots_apart"]
+
+    for file in folders[2].iterdir():
+        file.unlink()
+    assert "no SSTable" in saiplan.warnings(*scan[:-2])["replica_replaced"]
+
+
+def test_another_nodes_snapshot_is_not_taken_for_backups(saiplan, tmp_path):
+    other = copy(REPLICAS[1], tmp_path / "other", "manifest.json")
+    for file in list(other.glob("*-*-*")):
+        file.rename(other / file.name.replace("-", "-9", 1))
+    assert "token map" in saiplan.error(rpc.FAILED_PRECONDITION, "scan", REPLICAS[0], other)
+
+
 def test_different_sstables_of_one_name_are_not_one_node(saiplan, tmp_path):
     other = copy(REPLICAS[1], tmp_path / "backups", "manifest.json", "schema.cql")
     assert "--token-map" in saiplan.error(rpc.INVALID_ARGUMENT, "scan", REPLICAS[0], other)

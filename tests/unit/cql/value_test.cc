@@ -175,7 +175,7 @@ TEST(Json, PrintsNumbersAsJava17Does) {
   EXPECT_EQ(Json("double", "2e23"), "1.9999999999999998E23");
   EXPECT_EQ(Json("double", "5e-324"), "4.9E-324");
   EXPECT_EQ(Json("frozen<list<double>>", "[0.001, 0.0001, 9999999, 1e7, NaN]"),
-            "[0.001, 1.0E-4, 9999999.0, 1.0E7, null]");
+            R"([0.001, 1.0E-4, 9999999.0, 1.0E7, "NaN"])");
   EXPECT_EQ(Json("frozen<list<decimal>>", "[0.000001, 0.0000001, 1e3, -12.50, 0e-9]"),
             "[0.000001, 1E-7, 1E+3, -12.50, 0E-9]");
 }

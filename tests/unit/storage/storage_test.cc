@@ -217,9 +217,13 @@ TEST(Pin, SurvivesEncodingAndNoticesEachCut) {
   ASSERT_TRUE(decoded.ok());
   EXPECT_EQ(decoded->schema, pin.schema);
   EXPECT_EQ(decoded->Encode(), bytes);
+  // Version 2 adds fields to the end of version 1.
+  std::vector<int> versions;
   for (size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_FALSE(Pin::Decode(bytes.substr(0, size)).ok());
+    if (const auto cut = Pin::Decode(bytes.substr(0, size)); cut.ok())
+      versions.push_back(cut->version);
   }
+  EXPECT_EQ(versions, std::vector{1});
 }
 
 }  // namespace
