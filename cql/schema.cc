@@ -95,12 +95,16 @@ bool IsSaiClass(std::string_view name) {
          absl::EqualsIgnoreCase(name, "org.apache.cassandra.index.sai.StorageAttachedIndex");
 }
 
-// Cassandra keeps simple and multi-cell columns in two lists, sorted by names whose first byte
-// alone is signed. SELECT * merges the lists with all bytes signed.
+// Cassandra keeps simple and then multi-cell columns in one list, sorted by names whose first byte
+// alone is signed. SELECT * cuts it where a multi-cell column with an empty name would be, and
+// merges the two parts with all bytes signed.
 void SortAsSelected(std::vector<Column>& columns) {
-  const auto is_multi_cell = [](const Column& column) { return column.type->multi_cell; };
+  const auto first_byte = [](const Column& c) { return static_cast<int8_t>(c.name[0]); };
+  const auto is_after_cut = [&](const Column& c) {
+    return c.type->multi_cell && first_byte(c) >= 0;
+  };
   const auto listed = [&](const Column& c) {
-    return std::tuple(is_multi_cell(c), c.role, c.position, static_cast<int8_t>(c.name[0]),
+    return std::tuple(is_after_cut(c), c.role, c.position, c.type->multi_cell, first_byte(c),
                       std::string_view(c.name));
   };
   std::ranges::sort(columns, {}, listed);
@@ -111,7 +115,7 @@ void SortAsSelected(std::vector<Column>& columns) {
                : std::ranges::lexicographical_compare(a.name, b.name, {}, as_signed, as_signed);
   };
   std::vector<Column> merged;
-  const auto middle = std::ranges::find_if(columns, is_multi_cell);
+  const auto middle = std::ranges::find_if(columns, is_after_cut);
   for (auto simple = columns.begin(), multi = middle; simple != middle || multi != columns.end();) {
     const bool takes_multi =
         simple == middle || (multi != columns.end() && goes_first(*multi, *simple));

@@ -118,6 +118,7 @@ def test_placement_is_cassandras(api, oracle, tmp_path):
     names = [f"host{n}" for n in range(10)]
     for name in names:
         link_sstables(one, ["nb-1-big-Data.db"], tmp_path / name)
+        (tmp_path / name / "manifest.json").unlink()  # With it, they would be known for copies.
     generator = random.Random(4)
     for _ in range(40):
         racks = generator.randint(1, 4)

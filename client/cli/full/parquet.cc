@@ -17,6 +17,7 @@
 #include <map>
 #include <mutex>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
@@ -107,6 +108,15 @@ absl::StatusOr<std::string> ValueAsText(const std::shared_ptr<arrow::Array>& one
   return static_cast<const arrow::StringArray&>(*text).GetString(0);
 }
 
+// Spark 3.5 would decode each byte of a character by itself, so only ASCII is encoded.
+std::string Escape(std::string_view text) {
+  std::string out;
+  for (const char& byte : text) {
+    out += absl::ascii_isascii(byte) ? arrow::util::UriEscape({&byte, 1}) : std::string(1, byte);
+  }
+  return out;
+}
+
 // Percent-encoded, so that a value is never a path, nor one of the names that readers take for
 // null.
 absl::StatusOr<std::string> FolderOf(const std::string& column,
@@ -114,12 +124,12 @@ absl::StatusOr<std::string> FolderOf(const std::string& column,
   std::string value = kNullPartition;
   if (one->IsValid(0)) {
     ASSIGN_OR_RETURN(const std::string text, ValueAsText(one));
-    value = text.empty() ? kEmptyPartition : arrow::util::UriEscape(text);
+    value = text.empty() ? kEmptyPartition : Escape(text);
     if (text == kNullPartition || text == kEmptyPartition || absl::EqualsIgnoreCase(text, "null")) {
       value = absl::StrFormat("%%%02X%s", text[0], text.substr(1));
     }
   }
-  const std::string folder = absl::StrCat(arrow::util::UriEscape(column), "=", value);
+  const std::string folder = absl::StrCat(Escape(column), "=", value);
   if (folder.size() <= 255) return folder + "/";
   return absl::OutOfRangeError(
       absl::StrCat("a value of ", column, " is too long to name a folder"));
