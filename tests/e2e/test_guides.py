@@ -1,0 +1,196 @@
+"""Runs the commands of docs/guides as a reader would, and checks what they print.
+
+Every `sh` block of a guide is run, in order and in one shell. A `text` block shows the output of
+the `sh` block before it. There, a line of `...` stands for any number of lines.
+"""
+
+import csv
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from pyarrow import parquet
+
+from harness.command import BINARY
+from harness.tls import Authority
+from oracle.node import free_ports
+from oracle.truth import load
+from sources import stores
+from sources.sidecar import Sidecar, SidecarNode
+from sources.snapshots import PEOPLE, as_json, cluster_backup
+
+ROOT = Path(__file__).resolve().parents[2]
+GUIDES = ROOT / "docs" / "guides"
+TRUTH = load("people")
+ROWS = [json.loads(row.json) for row in TRUTH.rows]
+OLDEST_IN_LISBON = [row for row in ROWS if row["city"] == "Lisbon" and (row["age"] or 0) > 87]
+
+_TIMEOUT_SECONDS = 600  # Only a hang takes this long.
+
+
+@dataclass
+class Step:
+    commands: str
+    shown: str | None = None
+    printed: str = ""  # Standard output and standard error, as on a terminal.
+
+
+def read_steps(markdown):
+    steps = []
+    for language, body in re.findall(r"^```(\w*)\n(.*?)^```$", markdown, re.MULTILINE | re.DOTALL):
+        if language == "sh":
+            steps.append(Step(body))
+        else:
+            assert language == "text" and steps[-1].shown is None, f"nothing would check {body}"
+            steps[-1].shown = body
+    return steps
+
+
+def fits(shown, printed):
+    lines = [r"(?:.*\n)*" if s == "..." else re.escape(s) + r" *\n" for s in shown.splitlines()]
+    return re.fullmatch("".join(lines), printed) is not None
+
+
+def follow(guide, home, variables, replacements=()):
+    """Runs a guide in `home`, which stands in for the repository, and returns its steps.
+
+    The guide's port is replaced by a free one, and each pair in `replacements` is applied too.
+    """
+    markdown = (GUIDES / guide).read_text()
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+    for old, new in [("127.0.0.1:9470", address), *replacements]:
+        markdown = markdown.replace(old, new)
+    steps = read_steps(markdown)
+
+    shutil.copytree(PEOPLE, home / PEOPLE.relative_to(ROOT))
+    (home / "build").mkdir(exist_ok=True)
+    (home / "build" / "saiplan").symlink_to(BINARY.resolve())
+    outputs = [home / f"step{number}.out" for number in range(len(steps))]
+    script = ["set -euo pipefail"]
+    for step, output in zip(steps, outputs, strict=True):
+        output.touch()
+        # A reader waits for a server to say that it is listening.
+        wait = f"until grep -q 'listening on' {output.name}; do kill -0 $!; sleep 0.05; done\n"
+        commands = step.commands.replace(" &\n", f" &\n{wait}")
+        script.append(f"{{\n{commands}}} >>{output.name} 2>&1")
+
+    environment = (
+        os.environ | {"XDG_CACHE_HOME": home / "cache", "SAIPLAN_LISTEN": address} | variables
+    )
+    command = ["bash", "-c", "\n".join(script)]
+    with subprocess.Popen(command, cwd=home, env=environment, start_new_session=True) as shell:
+        try:
+            code = shell.wait(_TIMEOUT_SECONDS)
+        finally:
+            with suppress(ProcessLookupError):  # A guide that fails may leave its server running.
+                os.killpg(shell.pid, signal.SIGKILL)
+
+    for step, output in zip(steps, outputs, strict=True):
+        step.printed = output.read_text()
+    assert code == 0, "".join(step.commands + step.printed for step in steps)
+    for step in steps:
+        assert step.shown is None or fits(step.shown, step.printed), step.commands + step.printed
+    return steps
+
+
+def printed_by(steps, words):
+    """The lines that each step printed, for the steps with `words` in their commands."""
+    return [step.printed.splitlines() for step in steps if words in step.commands]
+
+
+def by_id(rows):
+    return sorted(rows, key=lambda row: row["id"])
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with stores.seaweedfs(tmp_path_factory.mktemp("s3")) as running:
+        yield running
+
+
+def upload_medusa_backup(s3, scratch):
+    """Three replicas of the demo table, laid out as Medusa does it. Returns the source."""
+    tokens = {f"db{number}": [number << 61] for number in (1, 2, 3)}
+    cluster_backup(scratch / "cluster", "monday", dict.fromkeys(tokens, PEOPLE), tokens)
+    files = s3.files
+    for file in filter(Path.is_file, scratch.rglob("*")):
+        # cluster_backup names the table `replicas`, and gives its paths no prefix.
+        key = str(file.relative_to(scratch)).replace("replicas-", "people-")
+        content = file.read_bytes()
+        if file.name.startswith("manifest_"):
+            content = content.replace(b"replicas-", b"people-")
+            content = content.replace(b'"path": "', b'"path": "cluster/')
+        with files.open_output_stream(f"{stores.BUCKET}/{key}") as stream:
+            stream.write(content)
+    return f"medusa+s3://{stores.BUCKET}/cluster?backup=monday&table=ks.people"
+
+
+def test_query_a_backup(s3, tmp_path, tmp_path_factory):
+    sources = {
+        "SNAPSHOT": s3.upload(PEOPLE, "copies/people"),
+        "BACKUP": upload_medusa_backup(s3, tmp_path_factory.mktemp("medusa")),
+    }
+    steps = follow("query-a-backup.md", tmp_path, s3.environment | sources)
+
+    table = [line.split() for line in steps[0].printed.splitlines()[2:-2]]
+    assert table == [[str(row["id"]), str(row["age"]), row["city"]] for row in OLDEST_IN_LISBON]
+    scans = [
+        [json.loads(line) for line in lines if not line.startswith("saiplan: warning: ")]
+        for lines in printed_by(steps, "--format json")
+    ]
+    assert scans == [OLDEST_IN_LISBON] * 3
+
+
+def test_export_a_table(s3, tmp_path):
+    lake = f"{stores.BUCKET}/exports/people"
+    # The usual endpoint is a proxy that passes on only reads.
+    variables = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{s3.port}", "LAKE": f"s3://{lake}"}
+    steps = follow("export-a-table.md", tmp_path, s3.environment | variables)
+
+    assert f"{len(ROWS):,} rows" in steps[0].printed
+    with (tmp_path / "lisbon.csv").open(newline="") as file:
+        assert list(csv.DictReader(file)) == [
+            {name: "" if row[name] is None else str(row[name]) for name in ("id", "age", "email")}
+            for row in ROWS
+            if row["city"] == "Lisbon"
+        ]
+    assert by_id(parquet.read_table(tmp_path / "by-city").to_pylist()) == by_id(ROWS)
+    assert parquet.read_table(lake, filesystem=s3.files).to_pylist() == ROWS
+    assert s3.files.get_file_info(f"{lake}/_SUCCESS").is_file
+    replaced = parquet.read_table(tmp_path / "people.parquet").to_pylist()
+    assert replaced == [row for row in ROWS if (row["age"] or 0) >= 65]
+
+
+def test_run_it_beside_a_node(tmp_path, tmp_path_factory):
+    authority = Authority(tmp_path_factory.mktemp("tls"))
+    cert, key = authority.issue("server")
+    with Sidecar(tmp_path / "node", [SidecarNode("127.0.0.1", PEOPLE)]) as sidecar:
+        sidecar.take_snapshot("nightly")  # In place of the guide's `nodetool snapshot`.
+        variables = {
+            "DATA": sidecar.data_directory("127.0.0.1"),
+            "SIDECAR": f"sidecar://127.0.0.1:{sidecar.port}",
+            "TLS_CA": authority.cert,
+            "TLS_CERT": cert,
+            "TLS_KEY": key,
+        }
+        steps = follow("run-it-beside-a-node.md", tmp_path, variables)
+
+    assert printed_by(steps, "saiplan scan") == [as_json(TRUTH.rows, age=42)] * 4
+    assert any(request.method == "PUT" for request in sidecar.requests)
+    assert sidecar.snapshots() == {("127.0.0.1", "nightly")}
+    assert not any(request.component.endswith("Data.db") for request in sidecar.requests)
+    assert "tls+tokens" in (tmp_path / "saiplan.log").read_text()
+
+
+def test_every_guide_is_run_and_is_linked_from_the_readme():
+    tests = Path(__file__).read_text() + (ROOT / "client/tests/test_guides.py").read_text()
+    for guide in GUIDES.glob("*.md"):
+        assert f'follow("{guide.name}"' in tests
+        assert f"(docs/guides/{guide.name})" in (ROOT / "README.md").read_text()
