@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from oracle.values import Type, decode, parse_type, quote_name
 
 KEYSPACE = "ks"
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+VERSION_1 = FIXTURES / "version_1"
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,15 @@ def snapshot_time(folder: Path) -> int:
 def fixture_names() -> list[str]:
     """Every committed snapshot, such as "people" and "replicas/node1"."""
     return sorted(str(p.parent.relative_to(FIXTURES)) for p in FIXTURES.rglob("manifest.json"))
+
+
+def unpack_version_1(folder: Path) -> Path:
+    """Gives the snapshots that VERSION_1's pins name, with their truths.
+
+    They are copies, because a pin refuses the files that `make fixtures` would write.
+    """
+    shutil.unpack_archive(VERSION_1 / "snapshots.tar.xz", folder, filter="data")
+    return folder
 
 
 def load(name: str | Path) -> Truth:

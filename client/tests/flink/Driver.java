@@ -82,6 +82,7 @@ public final class Driver {
       case "sql" -> sql(command);
       case "fail_over" -> Restores.failOver(session(command), options);
       case "rescale" -> Restores.rescale(session(command), options);
+      case "resume" -> StoredState.resume(session(command), options, strings(command.get("state")));
       case "plan" -> ClientCalls.plan(options);
       case "ranges" -> ClientCalls.ranges(options);
       case "keys" -> ClientCalls.keys(options);
