@@ -207,5 +207,5 @@ def test_exact_csv_goes_back_in_through_cqlsh(node, port, scan, tmp_path, table,
     copy = f"COPY ks.{table}_again (k, n, v) FROM '{file}' WITH {options}"
     command = [Path(sys.executable).with_name("cqlsh"), "127.0.0.1", str(port), "-e", copy]
     result = subprocess.run(command, cwd=tmp_path, env={"HOME": tmp_path}, timeout=300)
-    assert result.returncode == 0 or table == "lines"
+    assert result.returncode == (2 if table == "lines" else 0)
     assert node.rows(f"{table}_again") == truth.rows
