@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <string_view>
 #include <utility>
 
@@ -62,8 +63,9 @@ auto Checkpointed(Less less) {
   };
 }
 
-// The Status or StatusOr of `work`, or the failure of `context` if a checkpoint met one. A thread
-// pool passes the context on to the tasks of `work`. With null, checkpoints do nothing.
+// The one boundary for exceptions. Gives the Status or StatusOr of `work`, or the failure of
+// `context` if a checkpoint met one, or RESOURCE_EXHAUSTED if the heap ran out. A thread pool
+// passes the context on to the tasks of `work`. With null, checkpoints do nothing.
 template <typename Work>
 auto Interruptibly(const Context* context, Work work) -> decltype(work()) {
   struct Restore {
@@ -74,6 +76,10 @@ auto Interruptibly(const Context* context, Work work) -> decltype(work()) {
     return work();
   } catch (checkpoint_internal::Interruption& interruption) {
     return std::move(interruption.status);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::exception& error) {
+    return absl::UnknownError(error.what());
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include <xxhash.h>
 
-#include <memory>
-
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
 #include "base/checkpoint.h"
@@ -27,15 +25,22 @@ std::string Digest::Hex() const {
                       absl::Hex(hash.low64, absl::kZeroPad16));
 }
 
+RunningChecksum::RunningChecksum(uint64_t seed) : state_(XXH3_createState(), XXH3_freeState) {
+  XXH3_64bits_reset_withSeed(state_.get(), seed);
+}
+
+RunningChecksum& RunningChecksum::Add(std::string_view bytes) {
+  ForEachPiece(bytes, [&](std::string_view piece) {
+    XXH3_64bits_update(state_.get(), piece.data(), piece.size());
+  });
+  return *this;
+}
+
+uint64_t RunningChecksum::value() const { return XXH3_64bits_digest(state_.get()); }
+
 uint64_t Checksum(std::string_view bytes, uint64_t seed) {
   if (bytes.size() <= kPieceBytes) return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
-                                                                       XXH3_freeState);
-  XXH3_64bits_reset_withSeed(state.get(), seed);
-  ForEachPiece(bytes, [&](std::string_view piece) {
-    XXH3_64bits_update(state.get(), piece.data(), piece.size());
-  });
-  return XXH3_64bits_digest(state.get());
+  return RunningChecksum(seed).Add(bytes).value();
 }
 
 }  // namespace saiplan

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
+
+struct XXH3_state_s;
 
 namespace saiplan {
 
@@ -20,5 +23,16 @@ class Digest {
 
 // A stable 64-bit checksum.
 uint64_t Checksum(std::string_view bytes, uint64_t seed = 0);
+
+// The same, of bytes that come in parts.
+class RunningChecksum {
+ public:
+  explicit RunningChecksum(uint64_t seed);
+  RunningChecksum& Add(std::string_view bytes);
+  uint64_t value() const;
+
+ private:
+  std::shared_ptr<XXH3_state_s> state_;
+};
 
 }  // namespace saiplan

@@ -2,97 +2,69 @@
 
 #include <algorithm>
 #include <chrono>
-#include <exception>
 #include <memory>
+#include <thread>
 #include <utility>
+#include <vector>
 
+#include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "base/checkpoint.h"
 
 namespace saiplan {
 namespace {
 
-constexpr std::chrono::microseconds kPollingTime(100);
+constexpr std::chrono::seconds kIdleTime(5);
 
 }  // namespace
-
-void ThreadPool::Signal::NotifyOne() {
-  ++notices_;
-  changed_.notify_one();
-}
-
-void ThreadPool::Signal::NotifyAll() {
-  ++notices_;
-  changed_.notify_all();
-}
-
-void ThreadPool::Signal::Wait(std::unique_lock<std::mutex>& lock, bool polls,
-                              absl::FunctionRef<bool()> is_ready) {
-  using Clock = std::chrono::steady_clock;
-  const Clock::time_point until = Clock::now() + kPollingTime;
-  while (polls && !is_ready() && Clock::now() < until) {
-    const uint32_t seen = notices_;
-    lock.unlock();
-    while (notices_ == seen && Clock::now() < until) std::this_thread::yield();
-    lock.lock();
-  }
-  changed_.wait(lock, is_ready);
-}
 
 // Outlives its call, because a worker may come to it late; by then it has nothing to hand out.
 struct ThreadPool::Job {
   Job(size_t count, absl::FunctionRef<absl::Status(size_t)> produce)
       : produce(produce), done(count) {}
 
-  bool HasWork() const { return next < limit && status.ok(); }
+  bool HasWork() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { return next < limit && status.ok(); }
 
-  void RunOne(std::unique_lock<std::mutex>& lock) {
+  void RunOne(std::unique_lock<std::mutex>& lock) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     const size_t index = next++;
     ++running;
     lock.unlock();
-    absl::Status result;
-    std::exception_ptr exception;
-    try {
-      result = Interruptibly(context, [&] { return produce(index); });
-    } catch (...) {
-      exception = std::current_exception();
-      result = absl::AbortedError("");
-    }
+    const absl::Status result = Interruptibly(context, [&] { return produce(index); });
     lock.lock();
-    if (exception) thrown = exception;
     --running;
     status.Update(result);
     done[index] = true;
-    progress.NotifyOne();
+    progress.notify_one();
   }
 
   absl::FunctionRef<absl::Status(size_t)> produce;
   const Context* const context = WatchedContext();
-  std::mutex mutex;
-  Signal progress;
-  std::vector<bool> done;
-  absl::Status status;
-  std::exception_ptr thrown;
-  size_t next = 0;
-  size_t limit = 0;
-  size_t running = 0;
-  size_t helpers = 0;
+  Mutex mutex;
+  std::condition_variable progress;
+  std::vector<bool> done ABSL_GUARDED_BY(mutex);
+  absl::Status status ABSL_GUARDED_BY(mutex);
+  size_t next ABSL_GUARDED_BY(mutex) = 0;
+  size_t limit ABSL_GUARDED_BY(mutex) = 0;
+  size_t running ABSL_GUARDED_BY(mutex) = 0;
+  size_t helpers ABSL_GUARDED_BY(mutex) = 0;
 };
 
-ThreadPool::ThreadPool(size_t width, Idle idle)
-    : width_(std::max<size_t>(width, 1)), polls_(idle == Idle::kPolls) {}
+RemoteThreads& RemoteThreads::Get() {
+  static absl::NoDestructor<RemoteThreads> threads;
+  return *threads;
+}
+
+ThreadPool::ThreadPool(size_t width) : width_(std::max<size_t>(width, 1)) {}
 
 ThreadPool::~ThreadPool() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  wake_.NotifyAll();
-  for (std::thread& worker : workers_) worker.join();
+  Lock lock(mutex_);
+  stopping_ = true;
+  wake_.notify_all();
+  while (workers_ > 0) wake_.wait(lock);
 }
 
 absl::Status ThreadPool::ForEach(size_t count, absl::FunctionRef<absl::Status(size_t)> task) {
-  if (count == 1) return task(0);
+  if (count == 1) return Interruptibly(WatchedContext(), [&] { return task(0); });
   return Pipeline(count, count, task, [](size_t) { return absl::OkStatus(); });
 }
 
@@ -108,20 +80,20 @@ absl::Status ThreadPool::Pipeline(size_t count, size_t ahead,
                                   absl::FunctionRef<absl::Status(size_t)> produce,
                                   absl::FunctionRef<absl::Status(size_t)> consume) {
   const auto job = std::make_shared<Job>(count, produce);
-  std::unique_lock lock(job->mutex);
   // Tasks use the caller's stack, so none may outlive an exception either.
-  absl::Cleanup drain = [&] {
-    if (!lock.owns_lock()) lock.lock();
+  const absl::Cleanup drain = [&] {
+    Lock lock(job->mutex);
     job->limit = 0;
-    job->progress.Wait(lock, polls_, [&] { return job->running == 0; });
+    while (job->running > 0) job->progress.wait(lock);
   };
+  Lock lock(job->mutex);
   for (size_t index = 0; index < count && job->status.ok(); ++index) {
     job->limit = std::min(count, index + std::max<size_t>(ahead, 1));
     const size_t own_share = job->next == index ? 1 : 0;
     while (job->helpers + 1 < width_ && job->next + job->helpers + own_share < job->limit) {
       ++job->helpers;
       Post([job] {
-        std::unique_lock held(job->mutex);
+        Lock held(job->mutex);
         while (job->HasWork()) job->RunOne(held);
         --job->helpers;
       });
@@ -130,7 +102,7 @@ absl::Status ThreadPool::Pipeline(size_t count, size_t ahead,
       if (job->HasWork()) {
         job->RunOne(lock);
       } else {
-        job->progress.Wait(lock, polls_, [&] { return job->done[index] || !job->status.ok(); });
+        job->progress.wait(lock);
       }
     }
     if (!job->status.ok()) break;
@@ -139,35 +111,39 @@ absl::Status ThreadPool::Pipeline(size_t count, size_t ahead,
     lock.lock();
     job->status.Update(consumed);
   }
-  std::move(drain).Invoke();
-  if (job->thrown) std::rethrow_exception(job->thrown);
   return job->status;
 }
 
 void ThreadPool::Post(std::function<void()> work) {
   {
-    const std::lock_guard lock(mutex_);
-    queue_.push_back(std::move(work));
-    if (queue_.size() > idle_ && workers_.size() + 1 < width_) {
-      workers_.emplace_back([this] { Serve(); });
+    const Lock lock(mutex_);
+    if (queue_.size() >= idle_ && workers_ + 1 < width_) {
+      std::thread([this] { Serve(); }).detach();
+      ++workers_;
     }
+    queue_.push_back(std::move(work));
   }
-  wake_.NotifyOne();
+  wake_.notify_one();
 }
 
 void ThreadPool::Serve() {
-  std::unique_lock lock(mutex_);
+  const auto is_needed = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return stopping_ || !queue_.empty();
+  };
+  Lock lock(mutex_);
   while (true) {
     ++idle_;
-    wake_.Wait(lock, polls_, [this] { return stopping_ || !queue_.empty(); });
+    wake_.wait_for(lock, kIdleTime, is_needed);
     --idle_;
-    if (queue_.empty()) return;
-    const std::function<void()> work = std::move(queue_.front());
+    if (queue_.empty()) break;
+    std::function<void()> work = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
-    work();
+    std::exchange(work, nullptr)();
     lock.lock();
   }
+  --workers_;
+  wake_.notify_all();
 }
 
 }  // namespace saiplan

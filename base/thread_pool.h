@@ -1,17 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <mutex>
-#include <thread>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "base/mutex.h"
 
 namespace saiplan {
 
@@ -19,19 +16,15 @@ namespace saiplan {
 // may nest, and a busy pool slows a request but never blocks it.
 class ThreadPool {
  public:
-  // Waking a thread takes as long as a step of a small plan, so a pool with a core for each thread
-  // can have them poll briefly before they sleep.
-  enum class Idle { kSleeps, kPolls };
-
-  // `width` counts the caller: a pool of width 1 starts no thread. Workers start on first use.
-  explicit ThreadPool(size_t width, Idle idle = Idle::kSleeps);
+  // `width` counts the caller: a pool of width 1 starts no thread. Workers start when they are
+  // needed, and end after some seconds without work.
+  explicit ThreadPool(size_t width);
   ~ThreadPool();
 
   size_t width() const { return width_; }
 
   // Runs task(0) to task(count - 1). After a failure no more start, and the first is returned.
-  // What a task throws, as when memory runs out, is thrown to the caller. A task that a
-  // checkpoint stops has failed, or if it ran alone, unwinds through the caller.
+  // Each task runs interruptibly, under the context that the caller's thread watches.
   absl::Status ForEach(size_t count, absl::FunctionRef<absl::Status(size_t)> task);
 
   // The same, but on the calling thread alone unless `parallel`: waking a worker costs more than
@@ -43,30 +36,31 @@ class ThreadPool {
   absl::Status Pipeline(size_t count, size_t ahead, absl::FunctionRef<absl::Status(size_t)> produce,
                         absl::FunctionRef<absl::Status(size_t)> consume);
 
- private:
-  class Signal {
-   public:
-    void NotifyOne();
-    void NotifyAll();
-    void Wait(std::unique_lock<std::mutex>& lock, bool polls, absl::FunctionRef<bool()> is_ready);
+  // Leaves `work` to a worker, and does not wait. It must not throw.
+  void Post(std::function<void()> work);
 
-   private:
-    std::atomic<uint32_t> notices_ = 0;
-    std::condition_variable changed_;
-  };
+ private:
   struct Job;
 
-  void Post(std::function<void()> work);
   void Serve();
 
   const size_t width_;
-  const bool polls_;
-  std::mutex mutex_;
-  Signal wake_;
-  std::deque<std::function<void()>> queue_;
-  std::vector<std::thread> workers_;
-  size_t idle_ = 0;
-  bool stopping_ = false;
+  Mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> queue_ ABSL_GUARDED_BY(mutex_);
+  size_t workers_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t idle_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+// All of a process's threads for remote reads.
+struct RemoteThreads {
+  static constexpr size_t kMostRequests = 64;
+  static RemoteThreads& Get();
+
+  ThreadPool tasks{kMostRequests};  // For work that mostly waits on a remote end.
+  // For a library's calls that cannot be interrupted, so that a task can give up on one.
+  ThreadPool calls{kMostRequests};
 };
 
 }  // namespace saiplan

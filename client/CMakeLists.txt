@@ -1,2 +1,3 @@
 add_subdirectory(cpp)
+add_subdirectory(engine)
 add_subdirectory(cli)

@@ -7,10 +7,14 @@ target_compile_options(saiplan_options INTERFACE
   # It copies pairs of fields as one vector, whose load then waits for the stores of the two.
   -fno-tree-slp-vectorize)
 
-# Makes the sources of the current folder the library saiplan_<name>.
+# Makes the sources of the current folder, or of its ROOMS, the library saiplan_<name>.
 function(saiplan_library name)
-  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  cmake_parse_arguments(ARG "" "" "ROOMS;PUBLIC;PRIVATE" ${ARGN})
+  if(NOT ARG_ROOMS)
+    set(ARG_ROOMS .)
+  endif()
+  list(TRANSFORM ARG_ROOMS APPEND /*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARG_ROOMS})
   add_library(saiplan_${name} STATIC ${sources})
   target_link_libraries(saiplan_${name} PUBLIC saiplan_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()

@@ -1,5 +1,5 @@
 # The project's own C++ files, also those not yet added to git.
-CXX_FOLDERS := base cql storage sstable_index sstable_data sai_reader planner scanner server client tests
+CXX_FOLDERS := base cql storage sstable_index sstable_data sai_reader table planner scanner server client tests
 CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.h')
 TIDY_FILES ?= $(filter %.cc,$(CXX_FILES))
 

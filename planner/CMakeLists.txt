@@ -1,1 +1,1 @@
-saiplan_library(planner PUBLIC saiplan_sai_reader)
+saiplan_library(planner ROOMS . model query layout index match splits PUBLIC saiplan_table)

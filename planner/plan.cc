@@ -4,26 +4,25 @@
 #include <utility>
 
 #include "base/status.h"
-#include "planner/ranges.h"
-#include "planner/selection.h"
-#include "planner/slices.h"
-#include "planner/splits.h"
-#include "planner/workspace.h"
-#include "storage/mapping.h"
+#include "planner/match/candidates.h"
+#include "planner/splits/ranges.h"
+#include "planner/splits/split_bounds.h"
 
 namespace saiplan::planner {
 namespace {
 
 constexpr uint64_t kLeastParallelCandidates = 2'000;
+// A range of tokens, one of bytes and one of a file, in lists that grow.
+constexpr uint64_t kBytesPerRange = 64;
 
-PlanReport MakeReport(const Selection& selection) {
-  const Table& table = *selection.table;
-  PlanReport report;
-  report.fallbacks = selection.query.fallbacks;
-  selection.hits.Report(report);
-  const std::vector<LeafReport>& others = selection.query.other_leaves;
+PlanReport MakeReport(const Candidates& candidates) {
+  const Table& table = *candidates.table;
+  PlanReport report{.strategy = candidates.layout->strategy()};
+  report.fallbacks = candidates.query.fallbacks;
+  candidates.hits.Report(report);
+  const std::vector<LeafReport>& others = candidates.query.other_leaves;
   report.leaves.insert(report.leaves.end(), others.begin(), others.end());
-  report.warnings = selection.query.warnings;
+  report.warnings = candidates.query.warnings;
   // Drift and the reference time are no faults of the copy, and nothing that the caller can mend.
   for (const std::string_view kind : {"index_missing", "index_damaged", "index_unreadable"}) {
     const auto first = std::ranges::find(report.fallbacks, kind, &Fallback::kind);
@@ -44,67 +43,94 @@ PlanReport MakeReport(const Selection& selection) {
 }  // namespace
 
 struct Plan::State {
-  // Only now is this plan's answer out.
-  ~State() {
-    if (selection) selection->WarmLater(faults);
+  absl::Status Make(std::shared_ptr<const Table> table, const cql::Filter& filter,
+                    const PlanOptions& options) {
+    ASSIGN_OR_RETURN(candidates, Candidates::Make(view, std::move(table), filter, options));
+    ASSIGN_OR_RETURN(splits, CutSplits(view, *candidates, options));
+    report = MakeReport(*candidates);
+    for (const SplitBounds& split : splits) {
+      for (size_t part = split.first_part; part < split.end_part; ++part)
+        candidates->layout->Expect(part);
+    }
+    // Exact ranges come from shards alone.
+    const auto is_mapped = [](const auto& offsets) { return offsets && offsets->mapping; };
+    reads_mappings = (candidates->is_everything() || max_ranges > 0 ||
+                      report.strategy == Strategy::kTransientShards) &&
+                     std::ranges::any_of(candidates->layout->offset_tables, is_mapped);
+    return ReserveRanges();
   }
 
-  // Exact ranges come from kept shards alone.
-  bool ReadsMappedDirectories() const {
-    const Layout& layout = selection->layout;
-    return (selection->is_everything() || max_ranges > 0 || layout.is_transient) &&
-           std::ranges::any_of(layout.directories,
-                               [](const auto& one) { return one != nullptr && one->is_mapped; });
+  // Makes room for the splits that are resolved at once; if it is scarce, for one.
+  absl::Status ReserveRanges() {
+    uint64_t slots = 0;
+    uint64_t ranges = 0;
+    for (const IdSet& own : candidates->slots) {
+      slots += own.size();
+      ranges += own.size() - own.size() * own.size() / std::max(own.universe(), 1U);
+    }
+    if (slots >= kLeastParallelCandidates) ahead = std::min(2 * view.pool().width(), splits.size());
+    const uint64_t bytes = splits.empty() ? 0 : ranges * kBytesPerRange / splits.size();
+    if (std::optional<Reservation> room = TryReserve(view, ahead * bytes)) {
+      reservation = *std::move(room);
+      return absl::OkStatus();
+    }
+    ahead = 1;
+    ASSIGN_OR_RETURN(reservation, Reserve(view, bytes, "with so few splits, the ranges of one"));
+    return absl::OkStatus();
   }
 
-  uint64_t faults = storage::MappingFaultsSoFar();
+  const View& view;
   uint64_t max_ranges = 0;
-  std::unique_ptr<const Selection> selection;
+  std::unique_ptr<const Candidates> candidates;
   std::vector<SplitBounds> splits;
   PlanReport report;
+  bool reads_mappings = false;  // To resolve any split.
+  size_t ahead = 1;
+  Reservation reservation;
 };
 
-absl::StatusOr<Plan> Plan::Make(const Context& context, std::shared_ptr<const Table> table,
+absl::StatusOr<Plan> Plan::Make(const View& view, std::shared_ptr<const Table> table,
                                 const cql::Filter& filter, const PlanOptions& options) {
-  auto state = std::make_shared<State>();
-  state->max_ranges = options.max_ranges;
-  ASSIGN_OR_RETURN(state->selection, Selection::Make(context, std::move(table), filter, options));
-  ASSIGN_OR_RETURN(state->splits, CutSplits(context, *state->selection, options));
-  state->report = MakeReport(*state->selection);
-  RETURN_IF_ERROR(CheckMappings(state->faults));
-  return Plan(std::move(state));
+  const auto state = std::make_shared<State>(view, options.max_ranges);
+  RETURN_IF_ERROR(view.Run([&] { return state->Make(std::move(table), filter, options); }));
+  return Plan(state);
 }
 
 const PlanReport& Plan::report() const { return state_->report; }
 
 size_t Plan::split_count() const { return state_->splits.size(); }
 
-absl::StatusOr<Split> Plan::Resolve(const Context& context, size_t split) const {
-  RETURN_IF_ERROR(context.Check());
-  Split resolved = ResolveRanges(*state_->selection, state_->splits[split], state_->max_ranges);
-  RETURN_IF_ERROR(AddSlices(context, *state_->selection, state_->splits[split], resolved));
-  // Row indexes, directories and chunk offsets may be mapped. A scan checks the last itself.
-  if (resolved.sliced_bytes < resolved.data_bytes || state_->ReadsMappedDirectories() ||
-      storage::MappingFaultsSoFar() != state_->faults) {
-    RETURN_IF_ERROR(CheckMappings(state_->faults));
+uint64_t Plan::transient_shards_made() const {
+  return state_->candidates->layout->transient_shards_made();
+}
+
+absl::StatusOr<Split> Plan::Resolve(size_t split) const {
+  const View& view = state_->view;
+  RETURN_IF_ERROR(view.Check());
+  absl::StatusOr<Split> resolved = Interruptibly(&view.context(), [&] {
+    return ResolveRanges(view, *state_->candidates, state_->splits[split], state_->max_ranges);
+  });
+  // Row indexes may be mapped too. So may chunk offsets, which a scan checks itself.
+  if (!resolved.ok() || state_->reads_mappings || resolved->needed_bytes < resolved->data_bytes) {
+    RETURN_IF_ERROR(view.CheckFiles());
   }
   return resolved;
 }
 
-absl::Status Plan::ForEachSplit(const Context& context,
-                                absl::FunctionRef<absl::Status(Split&)> visit) const {
-  ThreadPool& pool = state_->selection->table->workspace().pool();
-  uint64_t candidates = 0;
-  for (const IdSet& slots : state_->selection->slots) candidates += slots.size();
-  std::vector<Split> ready(candidates < kLeastParallelCandidates ? 1 : 2 * pool.width());
-  return pool.Pipeline(
-      split_count(), ready.size(),
-      [&](size_t split) -> absl::Status {
-        ASSIGN_OR_RETURN(ready[split % ready.size()], Resolve(context, split));
-        return absl::OkStatus();
-      },
-      [&](size_t split) { return visit(ready[split % ready.size()]); });
+absl::Status Plan::ForEachSplit(absl::FunctionRef<absl::Status(Split&)> visit) const {
+  std::vector<Split> ready(state_->ahead);
+  const auto resolve = [&](size_t split) -> absl::Status {
+    ASSIGN_OR_RETURN(ready[split % ready.size()], Resolve(split));
+    return absl::OkStatus();
+  };
+  return state_->view.Run([&] {
+    return state_->view.pool().Pipeline(split_count(), ready.size(), resolve, [&](size_t split) {
+      return visit(ready[split % ready.size()]);
+    });
+  });
 }
+
+void Plan::WarmLater() const { state_->candidates->WarmLater(state_->view); }
 
 absl::StatusOr<std::string> DigestOf(const Table& table, cql::TokenRange slice) {
   const std::vector<storage::ReplicaRange>& ranges = table.snapshot().ranges;

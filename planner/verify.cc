@@ -7,19 +7,18 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
-#include "planner/data_check.h"
-#include "planner/directory.h"
-#include "planner/index_trust.h"
-#include "planner/workspace.h"
+#include "planner/index/sstable_index.h"
+#include "planner/layout/data_check.h"
+#include "planner/layout/offset_table_source.h"
 
 namespace saiplan::planner {
 namespace {
 
 // Reads every row, so that each chunk's checksum is seen, and each row index is held against them.
-absl::Status VerifyData(const Context& context, const SSTable& sstable) {
-  ASSIGN_OR_RETURN(const auto directory, FullDirectory(context, sstable, /*check_data=*/true));
-  ASSIGN_OR_RETURN(const auto primary, sstable.OpenPrimaryIndex(context));
-  const auto reader = sstable.ReadAll(context);
+absl::Status VerifyData(const View& view, const SSTable& sstable) {
+  ASSIGN_OR_RETURN(const auto offsets, FullOffsetTable(view, sstable, /*check_data=*/true));
+  ASSIGN_OR_RETURN(const auto primary, sstable.OpenPrimaryIndex(view));
+  const auto reader = sstable.ReadAll(view);
   while (!reader->stream().at_limit()) {
     const uint64_t start = reader->stream().position();
     if (!reader->ReadPartitionHeader()) return reader->status();
@@ -29,12 +28,12 @@ absl::Status VerifyData(const Context& context, const SSTable& sstable) {
     } while (!reader->item().is_end());
     const sstable::ByteRange partition = {start, reader->stream().position()};
     if (partition.size() < sstable.chunks().chunk_size() || !sstable.has_clustering() ||
-        sstable.files().secondary_index() == nullptr) {
+        sstable.files().summary_or_rows() == nullptr) {
       continue;
     }
     ASSIGN_OR_RETURN(const auto index, About(sstable.files().primary_index().location(),
                                              primary->RowIndexOf(token, start, sstable.header())));
-    if (index) RETURN_IF_ERROR(CheckRowIndex(context, sstable, partition, *index));
+    if (index) RETURN_IF_ERROR(CheckRowIndex(view, sstable, partition, *index));
   }
   return absl::OkStatus();
 }
@@ -84,36 +83,37 @@ void Describe(const sai::Audit& audit, int64_t now, IndexFinding& finding) {
 }
 
 // saiplan does not read a vector index's graph.
-absl::Status CheckChecksums(const Context& context, const SSTable& sstable,
-                            const cql::Index& index) {
+absl::Status CheckChecksums(const View& view, const SSTable& sstable, const cql::Index& index) {
   RETURN_IF_ERROR(sstable.sai_status());
   ASSIGN_OR_RETURN(const sai::FileGroup files,
                    sai::FilesOf(sstable.files(), index.name, sai::Structure::kGraph));
-  ASSIGN_OR_RETURN(const auto loaded, sai::Load(context, sstable.workspace().cache(), files));
+  ASSIGN_OR_RETURN(const auto loaded, LoadComponents(view, files));
   return sai::CheckVectorIndex(loaded);
 }
 
-absl::StatusOr<IndexFinding> VerifyIndex(const Context& context, const Table& table, size_t number,
+absl::StatusOr<IndexFinding> VerifyIndex(const View& view, const Table& table, size_t number,
                                          const cql::Index& index,
                                          const std::optional<sai::TermCodec>& codec, int64_t now) {
   const SSTable& sstable = table.sstable(number);
   IndexFinding finding{
       .sstable = number, .index = index.name, .remedy = RebuildCommand(table.schema())};
-  RETURN_IF_ERROR(IndexView::Fetch(context, sstable, index, codec ? codec->tree_width() : 0));
+  RETURN_IF_ERROR(SSTableIndex::Fetch(view, sstable, index, codec ? codec->tree_width() : 0));
   absl::Status fault;
   if (codec) {
-    const auto view = IndexView::Find(context, table, number, index, *codec);
-    const absl::StatusOr<sai::Audit> audit = view.ok() ? view->Audit(context) : view.status();
+    const auto own_index = SSTableIndex::Find(view, table, number, index, *codec);
+    const absl::StatusOr<sai::Audit> audit =
+        own_index.ok() ? own_index->Audit(view) : own_index.status();
     if (audit.ok()) Describe(*audit, now, finding);
     fault = audit.status();
   } else {
     finding.checked = IndexFinding::Check::kChecksums;
     finding.detail = "its checksums are right";
-    fault = CheckChecksums(context, sstable, index);
+    fault = CheckChecksums(view, sstable, index);
     if (fault.ok()) finding.remedy.clear();
   }
-  RETURN_IF_ERROR(context.Check());
+  RETURN_IF_ERROR(view.Check());
   if (fault.ok()) return finding;
+  if (IsInterruption(fault)) return fault;
   finding.detail = fault.message();
   finding.loses_rows = !absl::IsNotFound(fault) || sstable.files().FindMisnamedIndex() == nullptr;
   if (!finding.loses_rows) {
@@ -126,7 +126,7 @@ absl::StatusOr<IndexFinding> VerifyIndex(const Context& context, const Table& ta
 
 }  // namespace
 
-absl::StatusOr<Verification> Verify(const Context& context, const Table& table,
+absl::StatusOr<Verification> Verify(const View& view, const Table& table,
                                     absl::Time reference_time) {
   Verification result;
   std::vector<std::pair<const cql::Index*, std::optional<sai::TermCodec>>> indexes;
@@ -142,18 +142,19 @@ absl::StatusOr<Verification> Verify(const Context& context, const Table& table,
       result.skipped.push_back({index.name, std::string(codec.status().message())});
     }
   }
-  ThreadPool& pool = table.workspace().pool();
-  RETURN_IF_ERROR(pool.ForEach(table.sstable_count(), [&](size_t sstable) {
-    return VerifyData(context, table.sstable(sstable));
-  }));
+  const auto verify_data = [&](size_t sstable) { return VerifyData(view, table.sstable(sstable)); };
+  RETURN_IF_ERROR(
+      view.Run([&] { return view.pool().ForEach(table.sstable_count(), verify_data); }));
   result.findings.resize(table.sstable_count() * indexes.size());
-  RETURN_IF_ERROR(pool.ForEach(result.findings.size(), [&](size_t task) -> absl::Status {
+  const auto verify_index = [&](size_t task) -> absl::Status {
     const auto& [index, codec] = indexes[task % indexes.size()];
     ASSIGN_OR_RETURN(result.findings[task],
-                     VerifyIndex(context, table, task / indexes.size(), *index, codec,
+                     VerifyIndex(view, table, task / indexes.size(), *index, codec,
                                  absl::ToUnixSeconds(reference_time)));
     return absl::OkStatus();
-  }));
+  };
+  RETURN_IF_ERROR(
+      view.Run([&] { return view.pool().ForEach(result.findings.size(), verify_index); }));
   return result;
 }
 

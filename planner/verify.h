@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/context.h"
-#include "planner/table.h"
+#include "table/table.h"
+#include "table/view.h"
 
 namespace saiplan::planner {
 
@@ -36,7 +36,7 @@ struct Verification {
 
 // Checks each primary index and each SAI index against Data.db, with no cached verdict. Damage to
 // Data.db or a primary index is DATA_LOSS.
-absl::StatusOr<Verification> Verify(const Context& context, const Table& table,
+absl::StatusOr<Verification> Verify(const View& view, const Table& table,
                                     absl::Time reference_time);
 
 }  // namespace saiplan::planner

@@ -7,6 +7,7 @@ lint:
     - SERVICE_SUFFIX
     - RPC_REQUEST_RESPONSE_UNIQUE
     - RPC_REQUEST_STANDARD_NAME
-  # Its names are gRPC's.
+  # Their names are gRPC's and Arrow's.
   ignore:
     - grpc
+    - arrow

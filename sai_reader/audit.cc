@@ -6,6 +6,8 @@
 
 #include "base/checkpoint.h"
 #include "base/digest.h"
+#include "base/large_array.h"
+#include "base/memory_budget.h"
 #include "base/status.h"
 #include "sstable_data/column_walker.h"
 
@@ -31,8 +33,15 @@ bool IsAlwaysIndexed(const TermCodec& codec, const sstable::Cell& cell,
 class TermsByRow {
  public:
   absl::Status Read(const Context& context, const ColumnIndex& index) {
-    first_.resize(index.row_count());
-    RETURN_IF_ERROR(index.ForEachTerm(context, [&](std::string_view term, auto rows) {
+    ASSIGN_OR_RETURN(memory_, LargeArrays::Make(context, index.row_count() * sizeof(uint32_t)));
+    first_ = memory_.Take<uint32_t>(index.row_count());
+    std::ranges::fill(first_, 0);
+    uint64_t postings = 0;
+    for (const Segment& segment : index.segments()) postings += segment.postings;
+    // Each takes eight bytes, in a vector that doubles.
+    const uint64_t others = postings - std::min<uint64_t>(postings, index.row_count());
+    ASSIGN_OR_RETURN(reservation_, Reserve(context, others * 16, "checking a collection's index"));
+    RETURN_IF_ERROR(index.ForEachTerm([&](std::string_view term, auto rows) {
       const uint32_t hash = HashOf(term);
       for (const uint32_t row : rows) {
         if (first_[row] == 0) {
@@ -57,7 +66,9 @@ class TermsByRow {
     return std::max<uint32_t>(static_cast<uint32_t>(Checksum(term)), 1);
   }
 
-  std::vector<uint32_t> first_;
+  LargeArrays memory_;
+  std::span<uint32_t> first_;
+  Reservation reservation_;
   std::vector<uint64_t> others_;
 };
 
@@ -225,10 +236,9 @@ absl::StatusOr<Audit> AuditIndex(const Context& context, const cql::Schema& sche
   return std::move(auditor).Finish();
 }
 
-absl::StatusOr<bool> AgreesWithSample(const Context& context, const cql::Schema& schema, int column,
-                                      const TermCodec& codec, const ColumnIndex& index,
-                                      const RowNumbering& numbering, const Sample& sample,
-                                      sstable::PartitionReader& reader) {
+absl::StatusOr<bool> AgreesWithSample(const cql::Schema& schema, int column, const TermCodec& codec,
+                                      const ColumnIndex& index, const RowNumbering& numbering,
+                                      const Sample& sample, sstable::PartitionReader& reader) {
   RowIds ids(numbering, reader.header(), sample.first_row);
   bool agrees = true;
   std::vector<uint32_t> rows;
@@ -250,8 +260,8 @@ absl::StatusOr<bool> AgreesWithSample(const Context& context, const cql::Schema&
   for (const auto& [spellings, holders] : rows_by_terms) {
     TermRanges ranges;
     for (const std::string& term : spellings) ranges.push_back({term, term + '\0'});
-    ASSIGN_OR_RETURN(const Matches matches, index.Find(context, Unite(std::move(ranges))));
-    ASSIGN_OR_RETURN(const IdSet posted, index.Decode(context, matches, &wanted));
+    ASSIGN_OR_RETURN(const Matches matches, index.Find(Unite(std::move(ranges))));
+    ASSIGN_OR_RETURN(const IdSet posted, index.Decode(matches, &wanted));
     if (!std::ranges::all_of(holders, [&](uint32_t row) { return posted.Contains(row); }))
       return false;
   }

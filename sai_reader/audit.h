@@ -63,10 +63,9 @@ struct Sample {
 };
 
 // Whether the index has each value of the sample, at whose start `reader` stands.
-absl::StatusOr<bool> AgreesWithSample(const Context& context, const cql::Schema& schema, int column,
-                                      const TermCodec& codec, const ColumnIndex& index,
-                                      const RowNumbering& numbering, const Sample& sample,
-                                      sstable::PartitionReader& reader);
+absl::StatusOr<bool> AgreesWithSample(const cql::Schema& schema, int column, const TermCodec& codec,
+                                      const ColumnIndex& index, const RowNumbering& numbering,
+                                      const Sample& sample, sstable::PartitionReader& reader);
 
 // Reads Data.db from the start of a partition to its end. If the last row that holds a value of the
 // column has the id `last_row`, and every release indexes that value, gives the number of rows

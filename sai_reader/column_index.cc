@@ -3,14 +3,13 @@
 #include <array>
 #include <utility>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 
 namespace saiplan::sai {
 namespace {
 
 enum File : uint8_t { kMarker, kMeta, kPostings, kTerms, kVectors, kFileCount };
-
-constexpr uint64_t kPostingsPerCheck = 1 << 20;
 
 struct Location {
   uint64_t root = 0;
@@ -144,34 +143,29 @@ size_t ColumnIndex::memory() const {
   return bytes;
 }
 
-absl::StatusOr<Matches> ColumnIndex::Find(const Context& context, const TermRanges& ranges) const {
+absl::StatusOr<Matches> ColumnIndex::Find(const TermRanges& ranges) const {
   Matches matches;
   for (const Segment& segment : segments_) {
-    RETURN_IF_ERROR(segment.dictionary->Find(context, ranges, matches));
+    RETURN_IF_ERROR(segment.dictionary->Find(ranges, matches));
   }
   return matches;
 }
 
-absl::StatusOr<IdSet> ColumnIndex::Decode(const Context& context, const Matches& matches,
-                                          const IdSet* wanted) const {
+absl::StatusOr<IdSet> ColumnIndex::Decode(const Matches& matches, const IdSet* wanted) const {
   // One list is sorted already, so it needs a bitmap only if it is dense.
   const bool is_sorted = matches.lists.size() == 1 && matches.rows.empty();
   IdSet::Builder rows(row_count_, matches.Count() / (is_sorted ? 4 : 1));
   rows.Add(matches.rows);
-  uint64_t unchecked = 0;
   for (const PostingList& list : matches.lists) {
     RETURN_IF_ERROR(list.AddTo(rows, wanted));
-    unchecked += list.size();
-    if (unchecked < kPostingsPerCheck) continue;
-    unchecked = 0;
-    RETURN_IF_ERROR(context.Check());
+    Checkpoint(StepsFor(list.size()));
   }
   return std::move(rows).Build();
 }
 
-absl::Status ColumnIndex::ForEachTerm(const Context& context, TermVisitor visit) const {
+absl::Status ColumnIndex::ForEachTerm(TermVisitor visit) const {
   for (const Segment& segment : segments_) {
-    RETURN_IF_ERROR(segment.dictionary->ForEachTerm(context, visit));
+    RETURN_IF_ERROR(segment.dictionary->ForEachTerm(visit));
   }
   return absl::OkStatus();
 }

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/context.h"
 #include "base/id_set.h"
 #include "sai_reader/container.h"
 #include "sai_reader/dictionary.h"
@@ -40,14 +39,13 @@ class ColumnIndex {
   size_t memory() const;
 
   // Finds the lists without decoding the long ones. They point into this index.
-  absl::StatusOr<Matches> Find(const Context& context, const TermRanges& ranges) const;
+  absl::StatusOr<Matches> Find(const TermRanges& ranges) const;
 
   // The rows of `matches`. With `wanted`, rows outside it may be left out.
-  absl::StatusOr<IdSet> Decode(const Context& context, const Matches& matches,
-                               const IdSet* wanted = nullptr) const;
+  absl::StatusOr<IdSet> Decode(const Matches& matches, const IdSet* wanted = nullptr) const;
 
   // Terms ascend within each segment.
-  absl::Status ForEachTerm(const Context& context, TermVisitor visit) const;
+  absl::Status ForEachTerm(TermVisitor visit) const;
 
  private:
   std::vector<Component> files_;

@@ -48,7 +48,7 @@ absl::Status CheckSharedFiles(const sstable::Files& files, bool has_clustering) 
   return absl::OkStatus();
 }
 
-FileGroup FilesOf(const sstable::Files& files, Shared part) {
+FileGroup FilesOf(const sstable::Files& files, SharedPart part) {
   FileGroup group = {files.Find(kMeta)};
   for (const std::string_view name : kParts.at(static_cast<size_t>(part))) {
     if (!name.empty()) group.push_back(files.Find(name));
@@ -76,27 +76,17 @@ absl::StatusOr<FileGroup> FilesOf(const sstable::Files& files, std::string_view 
   return Missing(files, missing);
 }
 
-absl::StatusOr<std::vector<Component>> Load(const Context& context, storage::Cache& cache,
-                                            const FileGroup& files) {
-  std::vector<Component> components;
-  for (const storage::File* file : files) {
-    ASSIGN_OR_RETURN(storage::Blob blob, cache.Load(context, *file));
-    components.push_back({file->name(), std::move(blob)});
-  }
-  return components;
-}
-
-absl::StatusOr<PackedArray> OpenArray(std::vector<Component> files, Shared part) {
+absl::StatusOr<PackedArray> OpenArray(std::vector<Component> files, SharedPart part) {
   ASSIGN_OR_RETURN(const Entries entries, ReadEntries(files[0]));
   const std::string_view meta = EntryFor(entries, files.back().name);
   return PackedArray::Open(
       std::move(files.back()), meta,
-      part == Shared::kTokens ? PackedArray::Model::kConstant : PackedArray::Model::kLine);
+      part == SharedPart::kTokens ? PackedArray::Model::kConstant : PackedArray::Model::kLine);
 }
 
 absl::StatusOr<KeyStore> OpenKeys(std::vector<Component> files) {
   ASSIGN_OR_RETURN(const Entries entries, ReadEntries(files[0]));
-  ASSIGN_OR_RETURN(PackedArray offsets, OpenArray(files, Shared::kPartitionKeys));
+  ASSIGN_OR_RETURN(PackedArray offsets, OpenArray(files, SharedPart::kPartitionKeys));
   const std::string_view meta = EntryFor(entries, files[1].name);
   return KeyStore::Open(std::move(files[1]), meta, std::move(offsets));
 }

@@ -10,7 +10,6 @@
 #include "sai_reader/key_store.h"
 #include "sai_reader/packed.h"
 #include "sstable_index/files.h"
-#include "storage/cache.h"
 
 // Finds an SSTable's SAI files, and opens those that all of its indexes share.
 namespace saiplan::sai {
@@ -18,13 +17,13 @@ namespace saiplan::sai {
 // Files that are read together. The first describes the rest.
 using FileGroup = std::vector<const storage::File*>;
 
-enum class Shared : uint8_t { kTokens, kPartitions, kPartitionKeys, kClusterings };
+enum class SharedPart : uint8_t { kTokens, kPartitions, kPartitionKeys, kClusterings };
 
 // NOT_FOUND, naming the file, unless the whole shared set is there.
 absl::Status CheckSharedFiles(const sstable::Files& files, bool has_clustering);
 
 // Only after CheckSharedFiles has passed.
-FileGroup FilesOf(const sstable::Files& files, Shared part);
+FileGroup FilesOf(const sstable::Files& files, SharedPart part);
 
 enum class Structure : uint8_t { kTrie, kTree, kGraph };  // A vector index is a graph.
 
@@ -33,11 +32,8 @@ enum class Structure : uint8_t { kTrie, kTree, kGraph };  // A vector index is a
 absl::StatusOr<FileGroup> FilesOf(const sstable::Files& files, std::string_view index,
                                   Structure structure);
 
-absl::StatusOr<std::vector<Component>> Load(const Context& context, storage::Cache& cache,
-                                            const FileGroup& files);
-
 // Row id to token (kTokens), or to the partition's number in the SSTable (kPartitions).
-absl::StatusOr<PackedArray> OpenArray(std::vector<Component> files, Shared part);
+absl::StatusOr<PackedArray> OpenArray(std::vector<Component> files, SharedPart part);
 
 // Partition number to escaped key (kPartitionKeys), or row id to byte-comparable clustering.
 absl::StatusOr<KeyStore> OpenKeys(std::vector<Component> files);

@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "base/bytes.h"
-#include "storage/file.h"
+#include "storage/file/file.h"
 
 // The framing that all SAI files share.
 namespace saiplan::sai {

@@ -8,7 +8,6 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "base/context.h"
 #include "sai_reader/postings.h"
 #include "sai_reader/terms.h"
 
@@ -30,9 +29,8 @@ using TermVisitor = absl::FunctionRef<void(std::string_view term, std::span<cons
 class Dictionary {
  public:
   virtual ~Dictionary() = default;
-  virtual absl::Status Find(const Context& context, const TermRanges& ranges,
-                            Matches& matches) const = 0;
-  virtual absl::Status ForEachTerm(const Context& context, TermVisitor visit) const = 0;
+  virtual absl::Status Find(const TermRanges& ranges, Matches& matches) const = 0;
+  virtual absl::Status ForEachTerm(TermVisitor visit) const = 0;
   virtual size_t memory() const = 0;
 };
 

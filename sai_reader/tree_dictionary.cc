@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
 #include "sai_reader/dictionary.h"
 #include "sai_reader/tree_leaf.h"
@@ -48,12 +49,10 @@ class TreeDictionary final : public Dictionary {
     return absl::OkStatus();
   }
 
-  absl::Status Find(const Context& context, const TermRanges& ranges,
-                    Matches& matches) const override {
+  absl::Status Find(const TermRanges& ranges, Matches& matches) const override {
     Search search{TreeLeaf(width_, capacity_), matches};
-    size_t steps = 0;
     for (const TermRange& range : ranges) {
-      if (++steps % 1024 == 0) RETURN_IF_ERROR(context.Check());
+      Checkpoint(4);
       const size_t first = LeafFor(range.low);
       const size_t last = range.high ? LeafFor(*range.high) : leaves_.size() - 1;
       RETURN_IF_ERROR(TakePart(first, range, search));
@@ -64,12 +63,12 @@ class TreeDictionary final : public Dictionary {
     return absl::OkStatus();
   }
 
-  absl::Status ForEachTerm(const Context& context, TermVisitor visit) const override {
+  absl::Status ForEachTerm(TermVisitor visit) const override {
     TreeLeaf points(width_, capacity_);
     std::vector<uint32_t> rows;
     std::string term;
     for (const Leaf& leaf : leaves_) {
-      RETURN_IF_ERROR(context.Check());
+      Checkpoint(capacity_);
       RETURN_IF_ERROR(points.Load(body_, leaf.position));
       ASSIGN_OR_RETURN(const PostingList list, ListOf(leaf.node));
       RETURN_IF_ERROR(points.LoadRows(list));

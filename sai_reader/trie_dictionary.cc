@@ -11,16 +11,14 @@ namespace {
 
 // Shorter lists take less room decoded.
 constexpr uint32_t kLeastKeptList = 16;
-constexpr uint64_t kTermsPerCheck = 16384;
 
 class TrieDictionary final : public Dictionary {
  public:
   TrieDictionary(std::string_view body, uint64_t root, PostingFile postings)
       : body_(body), root_(root), postings_(postings) {}
 
-  absl::Status Find(const Context& context, const TermRanges& ranges,
-                    Matches& matches) const override {
-    return Walk(context, ranges, [&](std::string_view, const PostingList& list) {
+  absl::Status Find(const TermRanges& ranges, Matches& matches) const override {
+    return Walk(ranges, [&](std::string_view, const PostingList& list) {
       if (list.size() >= kLeastKeptList) {
         matches.lists.push_back(list);
         return absl::OkStatus();
@@ -31,8 +29,8 @@ class TrieDictionary final : public Dictionary {
     });
   }
 
-  absl::Status ForEachTerm(const Context& context, TermVisitor visit) const override {
-    return Walk(context, {TermRange()}, [&](std::string_view term, const PostingList& list) {
+  absl::Status ForEachTerm(TermVisitor visit) const override {
+    return Walk({TermRange()}, [&](std::string_view term, const PostingList& list) {
       return list.Decode([&](std::span<const uint32_t> rows) { visit(term, rows); });
     });
   }
@@ -41,15 +39,14 @@ class TrieDictionary final : public Dictionary {
 
  private:
   absl::Status Walk(
-      const Context& context, const TermRanges& ranges,
+      const TermRanges& ranges,
       absl::FunctionRef<absl::Status(std::string_view, const PostingList&)> visit) const {
     sstable::TrieCursor cursor(body_, root_);
-    uint64_t steps = 0;
     for (const TermRange& range : ranges) {
       Checkpoint();
       cursor.Seek(range.low);
       while (cursor.Next()) {
-        if (++steps % kTermsPerCheck == 0) RETURN_IF_ERROR(context.Check());
+        Checkpoint();
         if (cursor.key() < range.low) continue;
         if (range.high && cursor.key() >= *range.high) break;
         const uint64_t position = cursor.payload().BigSized(std::min(cursor.payload_bits(), 8));

@@ -7,15 +7,15 @@ namespace {
 
 using sstable::ByteRange;
 
-// The byte ranges, with each sliced partition cut down to its header and blocks.
-std::vector<ByteRange> CutToSlices(const planner::SSTableRanges& planned) {
+// The byte ranges, with each partial partition cut down to its header and blocks.
+std::vector<ByteRange> CutToBlocks(const planner::SSTableRanges& planned) {
   std::vector<ByteRange> pieces;
-  auto slices = planned.slices.begin();
+  auto partial = planned.partial.begin();
   for (ByteRange rest : planned.byte_ranges) {
-    for (; slices != planned.slices.end() && slices->partition.start < rest.end; ++slices) {
-      pieces.push_back({rest.start, slices->header_end});
-      for (const planner::RowBlock& block : slices->blocks) pieces.push_back(block.bytes);
-      rest.start = slices->partition.end;
+    for (; partial != planned.partial.end() && partial->partition.start < rest.end; ++partial) {
+      pieces.push_back({rest.start, partial->header_end});
+      for (const planner::RowBlock& block : partial->blocks) pieces.push_back(block.bytes);
+      rest.start = partial->partition.end;
     }
     if (rest.size() > 0) pieces.push_back(rest);
   }
@@ -24,12 +24,12 @@ std::vector<ByteRange> CutToSlices(const planner::SSTableRanges& planned) {
 
 }  // namespace
 
-Cursor::Cursor(const Context& context, const planner::SSTable& sstable,
+Cursor::Cursor(const Context& context, const SSTable& sstable,
                const planner::SSTableRanges& planned, size_t cursors)
-    : pieces_(planned.byte_ranges), slices_(planned.slices) {
-  if (!slices_.empty()) {
-    sliced_pieces_ = CutToSlices(planned);
-    pieces_ = sliced_pieces_;
+    : pieces_(planned.byte_ranges), partial_(planned.partial) {
+  if (!partial_.empty()) {
+    block_pieces_ = CutToBlocks(planned);
+    pieces_ = block_pieces_;
   }
   reader_ = sstable.Read(context, pieces_, cursors);
   next_piece_ = std::min<size_t>(pieces_.size(), 1);
@@ -37,13 +37,13 @@ Cursor::Cursor(const Context& context, const planner::SSTable& sstable,
 
 bool Cursor::NextBlock() {
   const uint64_t position = reader_->stream().position();
-  while (!slices_.empty() && slices_.front().partition.end <= position) {
-    slices_ = slices_.subspan(1);
+  while (!partial_.empty() && partial_.front().partition.end <= position) {
+    partial_ = partial_.subspan(1);
   }
-  if (slices_.empty() || position < slices_.front().header_end) {
+  if (partial_.empty() || position < partial_.front().header_end) {
     return reader_->Fail("a partition runs past the end that the primary index gives it");
   }
-  const std::vector<planner::RowBlock>& blocks = slices_.front().blocks;
+  const std::vector<planner::RowBlock>& blocks = partial_.front().blocks;
   const auto block = std::ranges::partition_point(
       blocks, [&](const planner::RowBlock& b) { return b.bytes.start < position; });
   at_partition_end_ = block == blocks.end();

@@ -8,9 +8,9 @@
 
 #include "base/context.h"
 #include "cql/token.h"
-#include "planner/plan.h"
-#include "planner/sstable.h"
+#include "planner/model/split.h"
 #include "sstable_data/partition_reader.h"
+#include "table/sstable.h"
 
 namespace saiplan::scanner {
 
@@ -18,8 +18,8 @@ namespace saiplan::scanner {
 class Cursor {
  public:
   // The arguments must outlive the cursor. `cursors` share one budget for reading ahead.
-  Cursor(const Context& context, const planner::SSTable& sstable,
-         const planner::SSTableRanges& planned, size_t cursors);
+  Cursor(const Context& context, const SSTable& sstable, const planner::SSTableRanges& planned,
+         size_t cursors);
 
   sstable::PartitionReader& reader() const { return *reader_; }
 
@@ -65,9 +65,9 @@ class Cursor {
  private:
   bool NextBlock();
 
-  std::vector<sstable::ByteRange> sliced_pieces_;
-  std::span<const sstable::ByteRange> pieces_;        // All that is read, in order.
-  std::span<const planner::PartitionSlices> slices_;  // From the current partition on.
+  std::vector<sstable::ByteRange> block_pieces_;
+  std::span<const sstable::ByteRange> pieces_;         // All that is read, in order.
+  std::span<const planner::PartitionBlocks> partial_;  // From the current partition on.
   std::unique_ptr<sstable::PartitionReader> reader_;
   size_t next_piece_ = 1;
   cql::Token token_ = cql::kMinToken;

@@ -16,16 +16,15 @@ constexpr std::string_view kSchema =
     "column_name))";
 enum Column : uint8_t { kKeyspace, kTable, kName, kTime, kColumnCount };
 
-absl::Status ReadDropTimes(const Context& context, planner::Engine& engine, storage::Folder folder,
-                           storage::Snapshot& snapshot) {
+absl::Status ReadDropTimes(const View& view, storage::Folder folder, storage::Snapshot& snapshot) {
   const storage::Snapshot drops = {.schema = std::string(kSchema),
                                    .nodes = {{.folders = {std::move(folder)}}},
                                    .ranges = {{.nodes = {0}}}};
-  ASSIGN_OR_RETURN(const auto table, engine.Open(context, drops));
-  ASSIGN_OR_RETURN(const planner::Plan plan, planner::Plan::Make(context, table, {}, {}));
+  ASSIGN_OR_RETURN(const auto table, Table::Open(view, drops));
+  ASSIGN_OR_RETURN(const planner::Plan plan, planner::Plan::Make(view, table, {}, {}));
   auto& times = snapshot.drop_times.emplace();
-  return plan.ForEachSplit(context, [&](const planner::Split& split) {
-    Rows rows(context, *table, split, absl::UnixEpoch(), std::vector(kColumnCount, true));
+  return plan.ForEachSplit([&](const planner::Split& split) {
+    Rows rows(view, *table, split, absl::UnixEpoch(), std::vector(kColumnCount, true));
     while (rows.Next()) {
       const std::vector<Slot>& row = rows.row().slots;
       if (row[kKeyspace].value == snapshot.keyspace && row[kTable].value == snapshot.table &&
@@ -40,13 +39,13 @@ absl::Status ReadDropTimes(const Context& context, planner::Engine& engine, stor
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const planner::Table>> OpenWithDropTimes(
-    const Context& context, planner::Engine& engine, storage::Snapshot snapshot) {
+absl::StatusOr<std::shared_ptr<const Table>> OpenWithDropTimes(const View& view,
+                                                               storage::Snapshot snapshot) {
   if (std::optional<storage::Folder> folder = std::exchange(snapshot.dropped_columns, {})) {
-    RETURN_IF_ERROR(About("system_schema.dropped_columns",
-                          ReadDropTimes(context, engine, *std::move(folder), snapshot)));
+    RETURN_IF_ERROR(
+        About("system_schema.dropped_columns", ReadDropTimes(view, *std::move(folder), snapshot)));
   }
-  return engine.Open(context, std::move(snapshot));
+  return Table::Open(view, std::move(snapshot));
 }
 
 }  // namespace saiplan::scanner

@@ -3,16 +3,14 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "base/context.h"
-#include "planner/engine.h"
-#include "planner/table.h"
-#include "storage/snapshot.h"
+#include "storage/request/snapshot.h"
+#include "table/table.h"
+#include "table/view.h"
 
 namespace saiplan::scanner {
 
-// Engine::Open, with the drop times that the snapshot's system_schema.dropped_columns holds.
-absl::StatusOr<std::shared_ptr<const planner::Table>> OpenWithDropTimes(const Context& context,
-                                                                        planner::Engine& engine,
-                                                                        storage::Snapshot snapshot);
+// Table::Open, with the drop times that the snapshot's system_schema.dropped_columns holds.
+absl::StatusOr<std::shared_ptr<const Table>> OpenWithDropTimes(const View& view,
+                                                               storage::Snapshot snapshot);
 
 }  // namespace saiplan::scanner

@@ -11,7 +11,7 @@ namespace {
 
 using Outcome = Reconciler::Outcome;
 
-std::vector<Cursor> OpenCursors(const Context& context, const planner::Table& table,
+std::vector<Cursor> OpenCursors(const Context& context, const Table& table,
                                 const planner::Split& split) {
   std::vector<Cursor> cursors;
   cursors.reserve(split.sstables.size());
@@ -38,7 +38,7 @@ absl::Status CheckReadable(const cql::Schema& schema) {
                                                " table, whose rows saiplan cannot read"));
 }
 
-Rows::Rows(const Context& context, const planner::Table& table, const planner::Split& split,
+Rows::Rows(const Context& context, const Table& table, const planner::Split& split,
            absl::Time reference_time, const std::vector<bool>& wanted)
     : schema_(table.schema()),
       order_(schema_),

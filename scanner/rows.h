@@ -9,13 +9,13 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "base/context.h"
-#include "planner/plan.h"
-#include "planner/table.h"
+#include "planner/model/split.h"
 #include "scanner/clustering_order.h"
 #include "scanner/cursor.h"
 #include "scanner/reconciler.h"
 #include "scanner/row.h"
 #include "scanner/tournament.h"
+#include "table/table.h"
 
 namespace saiplan::scanner {
 
@@ -23,11 +23,12 @@ namespace saiplan::scanner {
 absl::Status CheckReadable(const cql::Schema& schema);
 
 // The live rows of a split, merged over its SSTables, in token, key and clustering order. Where a
-// plan slices a partition, only the rows that pass the plan's filter are sure to be whole.
+// plan reads only blocks of a partition, only the rows that pass the plan's filter are sure to be
+// whole.
 class Rows {
  public:
   // Only the slots of `wanted` columns are filled. The first three must outlive it.
-  Rows(const Context& context, const planner::Table& table, const planner::Split& split,
+  Rows(const Context& context, const Table& table, const planner::Split& split,
        absl::Time reference_time, const std::vector<bool>& wanted);
 
   // False at the end and on a failure, which status() tells apart. Then call it no more.

@@ -1,20 +1,15 @@
 #include "scanner/values.h"
 
 #include <algorithm>
-#include <array>
-#include <mutex>
-#include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/hash/hash.h"
 #include "base/checkpoint.h"
 #include "base/status.h"
 #include "cql/format.h"
 #include "cql/parts.h"
-#include "planner/index_trust.h"
+#include "planner/index/sstable_index.h"
 #include "planner/plan.h"
-#include "planner/workspace.h"
 #include "scanner/rows.h"
 #include "sstable_data/column_walker.h"
 
@@ -60,67 +55,6 @@ absl::StatusOr<Subject> FindSubject(const cql::Schema& schema, std::string_view 
   return subject;
 }
 
-// Rows by value. Equal values may have several spellings.
-class Tally {
- public:
-  explicit Tally(const cql::Type& type) : type_(type) {}
-
-  void Add(std::string_view value, uint64_t rows) {
-    Checkpoint(StepsFor(value.size()));
-    if (cql::IsVoid(type_, value)) {
-      has_nulls = true;
-    } else if (size_ <= kMaxDistinctValues) {
-      Counts& counts = parts_[absl::HashOf(value, kParts) % kParts];
-      const auto [count, is_new] = counts.try_emplace(value);
-      count->second += rows;
-      size_ += is_new ? 1 : 0;
-    }
-  }
-
-  absl::Status Absorb(const Tally& other) {
-    for (const auto& [value, rows] : std::views::join(other.parts_)) Add(value, rows);
-    has_nulls = has_nulls || other.has_nulls;
-    if (size_ <= kMaxDistinctValues) return absl::OkStatus();
-    return absl::OutOfRangeError(
-        absl::StrCat("the column has more than ", kMaxDistinctValues, " distinct values"));
-  }
-
-  std::vector<ValueCount> Sorted() const {
-    std::vector<ValueCount> values;
-    values.reserve(size_);
-    for (const auto& [value, rows] : std::views::join(parts_)) {
-      Checkpoint();
-      values.push_back({value, rows});
-    }
-    std::ranges::sort(values, [&](const ValueCount& a, const ValueCount& b) {
-      Checkpoint();
-      const int order = cql::CompareSql(type_, a.value, b.value);
-      return order != 0 ? order < 0 : a.value < b.value;
-    });
-    std::vector<ValueCount> distinct;
-    distinct.reserve(values.size());
-    for (ValueCount& next : values) {
-      Checkpoint();
-      if (!distinct.empty() && cql::CompareSql(type_, distinct.back().value, next.value) == 0) {
-        distinct.back().rows += next.rows;
-      } else {
-        distinct.push_back(std::move(next));
-      }
-    }
-    return distinct;
-  }
-
-  bool has_nulls = false;
-
- private:
-  using Counts = absl::flat_hash_map<std::string, uint64_t>;
-  static constexpr size_t kParts = 32;  // One map of millions could not stop while it grows.
-
-  const cql::Type& type_;
-  std::array<Counts, kParts> parts_;
-  size_t size_ = 0;
-};
-
 // Counts a row once for each distinct value that its collection holds.
 void AddParts(const Subject& subject, const cql::Type& type, std::string_view collection,
               Tally& tally) {
@@ -139,19 +73,19 @@ void AddParts(const Subject& subject, const cql::Type& type, std::string_view co
   }
 }
 
-absl::Status TallyRows(const Context& context, const std::shared_ptr<const planner::Table>& table,
+absl::Status TallyRows(const View& view, const std::shared_ptr<const Table>& table,
                        const Subject& subject, absl::Time reference_time, Tally& total) {
   const cql::Schema& schema = table->schema();
   RETURN_IF_ERROR(CheckReadable(schema));
   ASSIGN_OR_RETURN(const planner::Plan plan,
-                   planner::Plan::Make(context, table, {}, {.reference_time = reference_time}));
+                   planner::Plan::Make(view, table, {}, {.reference_time = reference_time}));
   std::vector<bool> wanted(schema.columns.size());
   wanted[subject.column] = true;
-  std::mutex mutex;
-  return table->workspace().pool().ForEach(plan.split_count(), [&](size_t index) -> absl::Status {
-    ASSIGN_OR_RETURN(const planner::Split split, plan.Resolve(context, index));
-    Tally tally(*subject.type);
-    Rows rows(context, *table, split, reference_time, wanted);
+  Mutex mutex;
+  return view.pool().ForEach(plan.split_count(), [&](size_t index) -> absl::Status {
+    ASSIGN_OR_RETURN(const planner::Split split, plan.Resolve(index));
+    Tally tally(view, *subject.type);
+    Rows rows(view, *table, split, reference_time, wanted);
     while (rows.Next()) {
       const Slot& slot = rows.row().slots[subject.column];
       if (!slot.is_live) {
@@ -163,17 +97,17 @@ absl::Status TallyRows(const Context& context, const std::shared_ptr<const plann
       }
     }
     RETURN_IF_ERROR(rows.status());
-    const std::lock_guard lock(mutex);
-    return total.Absorb(tally);
+    RETURN_IF_ERROR(tally.Flush());
+    const Lock lock(mutex);
+    return total.Absorb(std::move(tally));
   });
 }
 
 // Bounds the counts SSTable by SSTable, with no reconciling.
 class Bounds {
  public:
-  Bounds(const Context& context, const planner::Table& table, const Subject& subject,
-         absl::Time reference_time)
-      : context_(context),
+  Bounds(const View& view, const Table& table, const Subject& subject, absl::Time reference_time)
+      : view_(view),
         table_(table),
         subject_(subject),
         column_(table.schema().columns[subject.column]),
@@ -182,20 +116,29 @@ class Bounds {
 
   absl::Status AddTo(Tally& total, uint64_t& sstables_scanned) {
     if (is_static()) RETURN_IF_ERROR(CountPartitionRows());
-    std::mutex mutex;
-    return table_.loading_pool().ForEach(table_.sstable_count(), [&](size_t index) -> absl::Status {
-      std::optional<Tally> tally(*subject_.type);
+    Mutex mutex;
+    sai::FileGroup files;
+    for (size_t index = 0; codec_.ok() && !table_.is_local() && index < table_.sstable_count();
+         ++index) {
+      const auto own = table_.sstable(index).IndexFiles(*subject_.index, codec_->tree_width());
+      if (own.ok()) files.insert(files.end(), own->begin(), own->end());
+    }
+    view_.Prefetch(files);
+    return view_.pool().ForEach(table_.sstable_count(), [&](size_t index) -> absl::Status {
+      std::optional<Tally> tally(std::in_place, view_, *subject_.type);
       uint64_t values = 0;
       const absl::Status by_terms = FromTerms(index, *tally, values);
-      if (planner::IsInterruption(by_terms)) return by_terms;
+      if (IsInterruption(by_terms)) return by_terms;
       if (!by_terms.ok()) {
         values = 0;
-        RETURN_IF_ERROR(FromData(table_.sstable(index), tally.emplace(*subject_.type), values));
+        RETURN_IF_ERROR(
+            FromData(table_.sstable(index), tally.emplace(view_, *subject_.type), values));
       }
+      RETURN_IF_ERROR(tally->Flush());
       tally->has_nulls = tally->has_nulls || !IsAlwaysSet(table_.sstable(index), values);
-      const std::lock_guard lock(mutex);
+      const Lock lock(mutex);
       sstables_scanned += by_terms.ok() ? 0 : 1;
-      return total.Absorb(*tally);
+      return total.Absorb(*std::move(tally));
     });
   }
 
@@ -203,7 +146,7 @@ class Bounds {
   bool is_static() const { return column_.role == cql::ColumnRole::kStatic; }
 
   // Whether no row of this SSTable can leave the column null.
-  bool IsAlwaysSet(const planner::SSTable& sstable, uint64_t values) const {
+  bool IsAlwaysSet(const SSTable& sstable, uint64_t values) const {
     const sstable::Statistics& statistics = sstable.statistics();
     const bool is_key = column_.role <= cql::ColumnRole::kClustering;
     return !column_.type->multi_cell && !is_static() && values == statistics.rows &&
@@ -212,9 +155,15 @@ class Bounds {
 
   // A static value counts for each row of its partition, in whichever SSTable that is.
   absl::Status CountPartitionRows() {
+    constexpr uint64_t kBytesPerPartition = 48;  // In a map that grows.
+    uint64_t partitions = 0;
+    for (size_t index = 0; index < table_.sstable_count(); ++index)
+      partitions += table_.sstable(index).statistics().partitions;
+    ASSIGN_OR_RETURN(reservation_, Reserve(view_, partitions * kBytesPerPartition,
+                                           "counting each partition's rows"));
     for (size_t index = 0; index < table_.sstable_count(); ++index) {
-      const planner::SSTable& sstable = table_.sstable(index);
-      const auto tokens = sstable.OpenArray(context_, sai::Shared::kTokens);
+      const SSTable& sstable = table_.sstable(index);
+      const auto tokens = sstable.OpenArray(view_, sai::SharedPart::kTokens);
       if (tokens.ok() && !sstable.statistics().has_ttl) {
         for (uint64_t row = 0; row < (*tokens)->size(); ++row) {
           Checkpoint();
@@ -223,7 +172,7 @@ class Bounds {
         continue;
       }
       RETURN_IF_ERROR(
-          WalkColumn(*sstable.ReadAll(context_), table_.schema(), subject_.column,
+          WalkColumn(*sstable.ReadAll(view_), table_.schema(), subject_.column,
                      [&](const sstable::ColumnRow& row) { ++partition_rows_[row.token]; }));
     }
     return absl::OkStatus();
@@ -249,13 +198,13 @@ class Bounds {
   // Fails if terms may be missing or differ from the values.
   absl::Status FromTerms(size_t sstable, Tally& tally, uint64_t& values) const {
     ASSIGN_OR_RETURN(const sai::Probe probe, ProbeForAll());
-    ASSIGN_OR_RETURN(const auto view,
-                     planner::IndexView::Find(context_, table_, sstable, *subject_.index, *codec_));
-    ASSIGN_OR_RETURN(const auto audit, view.Vouch(context_, probe, reference_time_));
+    ASSIGN_OR_RETURN(const auto own_index,
+                     planner::SSTableIndex::Find(view_, table_, sstable, *subject_.index, *codec_));
+    ASSIGN_OR_RETURN(const auto audit, own_index.Vouch(view_, probe, reference_time_));
     if (audit != nullptr && !audit->omissions.empty()) return absl::UnimplementedError("omissions");
-    ASSIGN_OR_RETURN(const auto index, view.Open(context_));
+    ASSIGN_OR_RETURN(const auto index, own_index.Open(view_));
     ASSIGN_OR_RETURN(const auto tokens,
-                     table_.sstable(sstable).OpenArray(context_, sai::Shared::kTokens));
+                     table_.sstable(sstable).OpenArray(view_, sai::SharedPart::kTokens));
     bool is_exact = true;
     const auto visit = [&](std::string_view term, std::span<const uint32_t> rows) {
       const std::optional<std::string> value = is_exact ? codec_->ValueOf(term) : std::nullopt;
@@ -268,11 +217,11 @@ class Bounds {
       tally.Add(*value, count);
       values += rows.size();
     };
-    RETURN_IF_ERROR(index->ForEachTerm(context_, visit));
+    RETURN_IF_ERROR(index->ForEachTerm(visit));
     return is_exact ? absl::OkStatus() : absl::UnimplementedError("lossy terms");
   }
 
-  absl::Status FromData(const planner::SSTable& sstable, Tally& tally, uint64_t& values) const {
+  absl::Status FromData(const SSTable& sstable, Tally& tally, uint64_t& values) const {
     const bool in_path =
         subject_.target == IndexTarget::kKeys ||
         (subject_.target == IndexTarget::kValues && column_.type->kind == Kind::kSet);
@@ -284,36 +233,32 @@ class Bounds {
         ++values;
       }
     };
-    return WalkColumn(*sstable.ReadAll(context_), table_.schema(), subject_.column, visit);
+    return WalkColumn(*sstable.ReadAll(view_), table_.schema(), subject_.column, visit);
   }
 
-  const Context& context_;
-  const planner::Table& table_;
+  const View& view_;
+  const Table& table_;
   const Subject& subject_;
   const cql::Column& column_;
   const absl::Time reference_time_;
   const absl::StatusOr<sai::TermCodec> codec_;
   absl::flat_hash_map<cql::Token, uint64_t> partition_rows_;
+  Reservation reservation_;
 };
 
 }  // namespace
 
-absl::StatusOr<ValueList> ListValues(const Context& context,
-                                     const std::shared_ptr<const planner::Table>& table,
+absl::StatusOr<ValueList> ListValues(const View& view, const std::shared_ptr<const Table>& table,
                                      std::string_view column, absl::Time reference_time,
                                      bool exact) {
   ASSIGN_OR_RETURN(const Subject subject, FindSubject(table->schema(), column, exact));
-  ValueList list = {.type = subject.type, .exact = exact};
-  Tally tally(*subject.type);
-  if (exact) {
-    RETURN_IF_ERROR(TallyRows(context, table, subject, reference_time, tally));
-    list.sstables_scanned = table->sstable_count();
-  } else {
-    RETURN_IF_ERROR(
-        Bounds(context, *table, subject, reference_time).AddTo(tally, list.sstables_scanned));
-  }
-  list.values = tally.Sorted();
-  list.may_have_nulls = tally.has_nulls;
+  ValueList list = {subject.type, Tally(view, *subject.type), exact,
+                    exact ? table->sstable_count() : 0};
+  RETURN_IF_ERROR(view.Run([&] {
+    return exact ? TallyRows(view, table, subject, reference_time, list.values)
+                 : Bounds(view, *table, subject, reference_time)
+                       .AddTo(list.values, list.sstables_scanned);
+  }));
   return list;
 }
 

@@ -2,36 +2,26 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/context.h"
 #include "cql/type.h"
-#include "planner/table.h"
+#include "scanner/tally.h"
+#include "table/table.h"
+#include "table/view.h"
 
 namespace saiplan::scanner {
 
-inline constexpr size_t kMaxDistinctValues = 10'000'000;
-
-struct ValueCount {
-  std::string value;  // Serialized.
-  uint64_t rows = 0;
-};
-
 struct ValueList {
-  cql::TypePtr type;               // For a collection that is not frozen, of what its index holds.
-  std::vector<ValueCount> values;  // Ascending.
-  bool exact = false;              // Else counts are upper bounds, and a value may be gone.
-  bool may_have_nulls = false;
+  cql::TypePtr type;  // For a collection that is not frozen, of what its index holds.
+  Tally values;
+  bool exact = false;             // Else counts are upper bounds, and a value may be gone.
   uint64_t sstables_scanned = 0;  // Those whose terms could not answer.
 };
 
 // The distinct values of an indexed column. With `exact`, rows are reconciled.
-absl::StatusOr<ValueList> ListValues(const Context& context,
-                                     const std::shared_ptr<const planner::Table>& table,
+absl::StatusOr<ValueList> ListValues(const View& view, const std::shared_ptr<const Table>& table,
                                      std::string_view column, absl::Time reference_time,
                                      bool exact);
 

@@ -7,8 +7,8 @@
 #include "planner/plan.h"
 #include "saiplan/v1/flight.pb.h"
 #include "saiplan/v1/planner.pb.h"
-#include "scanner/scan.h"
-#include "storage/resolver.h"
+#include "scanner/arrow/scan.h"
+#include "storage/sources/resolver.h"
 
 // Checks the parts of requests and turns them into the libraries' own types.
 namespace saiplan::server {

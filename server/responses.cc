@@ -40,7 +40,7 @@ void AddWarnings(std::span<const Warning> warnings, size_t max_bytes, Warnings& 
   }
 }
 
-void AddNotes(const Warnings& warnings, const planner::Table& table,
+void AddNotes(const Warnings& warnings, const Table& table,
               google::protobuf::RepeatedPtrField<std::string>& notes) {
   for (const v1::Warning& warning : warnings) *notes.Add() = warning.message();
   if (table.snapshot().stored_types.empty()) return;
@@ -55,7 +55,7 @@ void AddSizes(const planner::Split& split, v1::Sizes& sizes) {
   sizes.set_token_ranges(sizes.token_ranges() + split.token_ranges.size());
   sizes.set_data_bytes(sizes.data_bytes() + split.data_bytes);
   sizes.set_file_bytes(sizes.file_bytes() + split.file_bytes);
-  sizes.set_sliced_bytes(sizes.sliced_bytes() + split.sliced_bytes);
+  sizes.set_sliced_bytes(sizes.sliced_bytes() + split.needed_bytes);
 }
 
 void SplitSender::StartPart() {
@@ -104,7 +104,7 @@ absl::Status SplitSender::AddSSTable(const planner::SSTableRanges& ranges) {
       rest = rest.subspan(count);
     }
   }
-  for (const planner::PartitionSlices& partition : ranges.slices) {
+  for (const planner::PartitionBlocks& partition : ranges.partial) {
     std::span rest(partition.blocks);
     do {
       ASSIGN_OR_RETURN(const size_t count,
@@ -153,7 +153,7 @@ absl::Status SplitSender::Send(const planner::Split& split, std::string_view han
   return sink_(message_);
 }
 
-void AddReport(const planner::PlanReport& report, const planner::Table& table, size_t max_bytes,
+void AddReport(const planner::PlanReport& report, const Table& table, size_t max_bytes,
                v1::PlanTotals& totals) {
   totals.set_table_partitions(report.table_partitions);
   totals.set_table_data_bytes(report.table_data_bytes);
@@ -184,7 +184,7 @@ void AddReport(const planner::PlanReport& report, const planner::Table& table, s
                      totals.fallbacks_size());
 }
 
-v1::DescribeTableResponse Describe(const planner::Table& table) {
+v1::DescribeTableResponse Describe(const Table& table) {
   constexpr std::string_view kRoles[] = {"partition_key", "clustering", "static", "regular"};
   constexpr std::string_view kTargets[] = {"value", "keys", "values", "entries"};
   constexpr std::string_view kKinds[] = {"sai", "vector", "other"};
@@ -209,7 +209,7 @@ v1::DescribeTableResponse Describe(const planner::Table& table) {
       (*out.mutable_options())[Clip(key)] = Clip(value);
   }
   for (size_t i = 0; i < table.sstable_count(); ++i) {
-    const planner::SSTableSummary sstable = table.Summarize(i);
+    const SSTableSummary sstable = table.Summarize(i);
     auto& out = *response.add_sstables();
     out.set_data_file(Clip(sstable.data_file));
     out.set_location(Clip(sstable.location, 8192));

@@ -8,8 +8,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "planner/plan.h"
-#include "planner/table.h"
 #include "saiplan/v1/planner.pb.h"
+#include "table/table.h"
 
 // Turns what the planner gives into messages.
 namespace saiplan::server {
@@ -24,7 +24,7 @@ using Warnings = google::protobuf::RepeatedPtrField<v1::Warning>;
 void AddWarnings(std::span<const Warning> warnings, size_t max_bytes, Warnings& out);
 
 // The `notes` of a message that has these warnings.
-void AddNotes(const Warnings& warnings, const planner::Table& table,
+void AddNotes(const Warnings& warnings, const Table& table,
               google::protobuf::RepeatedPtrField<std::string>& notes);
 
 void AddSizes(const planner::Split& split, v1::Sizes& sizes);
@@ -32,7 +32,7 @@ void AddSizes(const planner::Split& split, v1::Sizes& sizes);
 // Sends splits as messages of at most `max_bytes`, and reuses their buffers.
 class SplitSender {
  public:
-  SplitSender(const planner::Table& table, size_t max_bytes, Sink<v1::PlanResponse> sink)
+  SplitSender(const Table& table, size_t max_bytes, Sink<v1::PlanResponse> sink)
       : table_(table), max_bytes_(max_bytes), sink_(sink) {}
 
   absl::Status Send(const planner::Split& split, std::string_view handle, bool with_ranges);
@@ -50,7 +50,7 @@ class SplitSender {
   v1::SSTableRanges& Entry(const Names& names);
   absl::Status AddSSTable(const planner::SSTableRanges& ranges);
 
-  const planner::Table& table_;
+  const Table& table_;
   const size_t max_bytes_;
   const Sink<v1::PlanResponse> sink_;
   absl::flat_hash_map<size_t, Names> names_;
@@ -61,9 +61,9 @@ class SplitSender {
 };
 
 // Adds the table's sizes, the leaves and the fallbacks, as many as fit in `max_bytes`.
-void AddReport(const planner::PlanReport& report, const planner::Table& table, size_t max_bytes,
+void AddReport(const planner::PlanReport& report, const Table& table, size_t max_bytes,
                v1::PlanTotals& totals);
 
-v1::DescribeTableResponse Describe(const planner::Table& table);
+v1::DescribeTableResponse Describe(const Table& table);
 
 }  // namespace saiplan::server

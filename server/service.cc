@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "base/status.h"
-#include "saiplan/wire/v1/sealed.pb.h"
+#include "saiplan/wire/v1/envelope.pb.h"
 #include "scanner/drop_times.h"
+#include "server/envelope.h"
 #include "server/limits.h"
 #include "server/requests.h"
-#include "server/sealed.h"
 #include "server/text.h"
 
 namespace saiplan::server {
@@ -15,8 +15,10 @@ namespace {
 
 constexpr absl::Duration kClearingTime = absl::Seconds(5);
 
-storage::ResolverOptions ResolverOptionsOf(const Config& config) {
-  return {.sidecar = {.ca_file = config.sidecar_ca,
+storage::ResolverOptions ResolverOptionsOf(const Config& config,
+                                           storage::OpenBucketStore* open_bucket) {
+  return {.open_bucket = open_bucket,
+          .sidecar = {.ca_file = config.sidecar_ca,
                       .cert_file = config.sidecar_cert,
                       .key_file = config.sidecar_key,
                       .token_file = config.sidecar_token_file,
@@ -28,7 +30,7 @@ storage::ResolverOptions ResolverOptionsOf(const Config& config) {
           .download_bytes_per_second = config.download_rate.count};
 }
 
-std::string SealRequest(const v1::PlanRequest& request, std::string_view pin) {
+std::string RequestEnvelope(const v1::PlanRequest& request, std::string_view pin) {
   v1::PlanRequest shared;
   shared.set_pin(pin);
   shared.set_filter(request.filter());
@@ -36,18 +38,18 @@ std::string SealRequest(const v1::PlanRequest& request, std::string_view pin) {
   shared.set_max_ranges(request.max_ranges());
   shared.set_bypass_result_cache(request.bypass_result_cache());
   if (request.has_read()) *shared.mutable_read() = request.read();
-  return Seal(Sealed::kRequest, shared);
+  return ToEnvelope(Envelope::kRequest, shared);
 }
 
 // The time as of which the files stand, unless only the clock can say.
-std::optional<absl::Time> TimeOfFiles(const planner::Table& table, absl::Time now) {
+std::optional<absl::Time> TimeOfFiles(const Table& table, absl::Time now) {
   const std::optional<absl::Time> created = table.snapshot().created_at;
   if (!created || !table.newest_backup_write()) return created;
   const absl::Time latest = std::max(*created, *table.newest_backup_write());
   return latest <= now ? std::optional(latest) : std::nullopt;
 }
 
-bool HasTtl(const planner::Table& table) {
+bool HasTtl(const Table& table) {
   for (size_t index = 0; index < table.sstable_count(); ++index) {
     if (table.sstable(index).statistics().has_ttl) return true;
   }
@@ -62,35 +64,28 @@ void Call::ClearSnapshots() {
   if (!released.ok()) warnings.push_back({"snapshot_left", std::string(released.message())});
 }
 
-absl::Status Call::Check() const {
-  if (storage::MappingFaults() != mapping_faults) {
-    return absl::UnavailableError("a file was cut short while this request ran; try it again");
-  }
-  return context.Check();
-}
-
-Service::Service(const Config& config, bool long_lived)
+Service::Service(const Config& config, bool long_lived, storage::OpenBucketStore* open_bucket)
     : cache_(storage::Cache::Open({config.cache_dir, config.cache_size.count})),
-      resolver_(storage::Resolver::Create(ResolverOptionsOf(config), *cache_)),
-      // The other half of the memory is for running requests.
-      engine_(*cache_, {.threads = config.threads,
-                        .memory_bytes = config.memory.count / 2,
-                        .warm_in_background = long_lived}) {}
+      resolver_(storage::Resolver::Create(ResolverOptionsOf(config, open_bucket), *cache_)),
+      tables_(*cache_, {.threads = config.threads,
+                        .memory_bytes = config.memory.count,
+                        .memory_patience = config.queue_timeout,
+                        .has_background = long_lived}) {}
 
-absl::StatusOr<OpenTable> Service::Open(Call& call, const v1::PlanRequest& request,
-                                        std::optional<std::vector<std::string>> replicas) {
+absl::StatusOr<PinnedTable> Service::Open(Call& call, const v1::PlanRequest& request,
+                                          std::optional<std::vector<std::string>> replicas) {
   ASSIGN_OR_RETURN(storage::SourceRequest sources, ToSourceRequest(request));
   sources.replicas = std::move(replicas);
   wire::v1::Pin pin;
   const bool is_pinned = !request.pin().empty();
   if (is_pinned) {
-    RETURN_IF_ERROR(Unseal(Sealed::kPin, request.pin(), pin));
+    RETURN_IF_ERROR(FromEnvelope(Envelope::kPin, request.pin(), pin));
     sources.pin = pin.sources();
   }
   ASSIGN_OR_RETURN(storage::Resolved resolved,
                    resolver_->Resolve(call.context, sources, *call.grant));
 
-  OpenTable open{.sources = std::move(resolved.sources)};
+  PinnedTable open{.sources = std::move(resolved.sources)};
   if (!is_pinned) pin.set_sources(resolved.pin);
   if (resolved.made_snapshot) {
     call.release_snapshots = [this, own = std::move(resolved.pin), grant = call.grant] {
@@ -98,8 +93,7 @@ absl::StatusOr<OpenTable> Service::Open(Call& call, const v1::PlanRequest& reque
     };
   }
   resolved.snapshot.stored_types = pin.stored_types();
-  ASSIGN_OR_RETURN(open.table,
-                   scanner::OpenWithDropTimes(call.context, engine_, std::move(resolved.snapshot)));
+  ASSIGN_OR_RETURN(open.table, scanner::OpenWithDropTimes(call.view, std::move(resolved.snapshot)));
   pin.set_stored_types(open.table->snapshot().stored_types);
   if (request.has_reference_time()) {
     open.reference_time = ToTime(request.reference_time());
@@ -120,7 +114,7 @@ absl::StatusOr<OpenTable> Service::Open(Call& call, const v1::PlanRequest& reque
          "that were live then may be missing. Give that time with --now (reference_time)"});
   }
   SetTime(open.reference_time, *pin.mutable_reference_time());
-  open.pin = Seal(Sealed::kPin, pin);
+  open.pin = ToEnvelope(Envelope::kPin, pin);
   if (open.pin.size() > kMaxPinBytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("the sources, schema and token map compress to ", HumanBytes(open.pin.size()),
@@ -130,12 +124,12 @@ absl::StatusOr<OpenTable> Service::Open(Call& call, const v1::PlanRequest& reque
   return open;
 }
 
-absl::StatusOr<Query> Service::Bind(Call& call, const v1::PlanRequest& request,
-                                    std::optional<std::vector<std::string>> replicas) {
-  Query query;
+absl::StatusOr<BoundRequest> Service::Bind(Call& call, const v1::PlanRequest& request,
+                                           std::optional<std::vector<std::string>> replicas) {
+  BoundRequest query;
   ASSIGN_OR_RETURN(query.expression, ToExpression(request));
   ASSIGN_OR_RETURN(query.options, ToPlanOptions(request));
-  ASSIGN_OR_RETURN(static_cast<OpenTable&>(query), Open(call, request, std::move(replicas)));
+  ASSIGN_OR_RETURN(static_cast<PinnedTable&>(query), Open(call, request, std::move(replicas)));
   ASSIGN_OR_RETURN(query.filter, cql::Bind(query.expression, query.table->schema()));
   query.options.reference_time = query.reference_time;
   query.read = request.read();
@@ -145,7 +139,7 @@ absl::StatusOr<Query> Service::Bind(Call& call, const v1::PlanRequest& request,
   return query;
 }
 
-absl::StatusOr<Query> Service::Prepare(Call& call, const v1::PlanRequest& request) {
+absl::StatusOr<BoundRequest> Service::Prepare(Call& call, const v1::PlanRequest& request) {
   if (!request.handle().empty()) {
     v1::PlanRequest rest = request;
     rest.clear_handle();
@@ -154,34 +148,34 @@ absl::StatusOr<Query> Service::Prepare(Call& call, const v1::PlanRequest& reques
     }
     return PrepareHandle(call, request.handle());
   }
-  ASSIGN_OR_RETURN(Query query, Bind(call, request, std::nullopt));
-  query.sealed_request = SealRequest(request, query.pin);
+  ASSIGN_OR_RETURN(BoundRequest query, Bind(call, request, std::nullopt));
+  query.request_envelope = RequestEnvelope(request, query.pin);
   return query;
 }
 
-absl::StatusOr<Query> Service::PrepareHandle(Call& call, std::string_view bytes) {
+absl::StatusOr<BoundRequest> Service::PrepareHandle(Call& call, std::string_view bytes) {
   wire::v1::Handle handle;
   v1::PlanRequest request;
-  RETURN_IF_ERROR(Unseal(Sealed::kHandle, bytes, handle));
-  RETURN_IF_ERROR(Unseal(Sealed::kRequest, handle.request(), request));
+  RETURN_IF_ERROR(FromEnvelope(Envelope::kHandle, bytes, handle));
+  RETURN_IF_ERROR(FromEnvelope(Envelope::kRequest, handle.request(), request));
   *request.mutable_slice() = handle.slice();
   request.set_split_count(1);
   std::optional<std::vector<std::string>> replicas;
   if (!handle.replicas().empty())
     replicas.emplace(handle.replicas().begin(), handle.replicas().end());
-  ASSIGN_OR_RETURN(Query query, Bind(call, request, std::move(replicas)));
+  ASSIGN_OR_RETURN(BoundRequest query, Bind(call, request, std::move(replicas)));
   ASSIGN_OR_RETURN(const std::string digest, planner::DigestOf(*query.table, query.options.slice));
   if (digest != handle.digest()) {
     return absl::FailedPreconditionError(
         "the SSTables or schema here differ from those that the handle was planned on");
   }
-  query.sealed_request = handle.request();
+  query.request_envelope = handle.request();
   return query;
 }
 
 absl::StatusOr<v1::DescribeTableResponse> Service::DescribeTable(
     Call& call, const v1::DescribeTableRequest& request) {
-  ASSIGN_OR_RETURN(const OpenTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
+  ASSIGN_OR_RETURN(const PinnedTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
   v1::DescribeTableResponse response = Describe(*open.table);
   call.ClearSnapshots();
   AddWarnings(call.warnings, kMaxWarningBytes, *response.mutable_warnings());
@@ -190,7 +184,7 @@ absl::StatusOr<v1::DescribeTableResponse> Service::DescribeTable(
 }
 
 absl::StatusOr<v1::PinResponse> Service::Pin(Call& call, const v1::PinRequest& request) {
-  ASSIGN_OR_RETURN(const OpenTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
+  ASSIGN_OR_RETURN(const PinnedTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
   call.release_snapshots = nullptr;
   v1::PinResponse response;
   response.set_pin(open.pin);
@@ -201,11 +195,11 @@ absl::StatusOr<v1::PinResponse> Service::Pin(Call& call, const v1::PinRequest& r
 
 absl::Status Service::Release(Call& call, const v1::ReleaseRequest& request) {
   wire::v1::Pin pin;
-  RETURN_IF_ERROR(Unseal(Sealed::kPin, request.pin(), pin));
+  RETURN_IF_ERROR(FromEnvelope(Envelope::kPin, request.pin(), pin));
   return resolver_->Release(call.context, pin.sources(), *call.grant);
 }
 
-absl::StatusOr<scanner::ScanOptions> ScanOptionsOf(const Query& query) {
+absl::StatusOr<scanner::ScanOptions> ScanOptionsOf(const BoundRequest& query) {
   ASSIGN_OR_RETURN(scanner::ScanOptions options, ToScanOptions(query.read, query.table->schema()));
   options.filter = query.filter;
   options.reference_time = query.reference_time;

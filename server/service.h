@@ -12,25 +12,28 @@
 #include "absl/status/statusor.h"
 #include "absl/time/clock.h"
 #include "base/context.h"
-#include "planner/engine.h"
 #include "planner/plan.h"
 #include "saiplan/v1/flight.pb.h"
 #include "saiplan/v1/planner.pb.h"
-#include "scanner/scan.h"
+#include "scanner/arrow/scan.h"
 #include "server/config.h"
 #include "server/responses.h"
-#include "storage/cache.h"
-#include "storage/resolver.h"
+#include "storage/cache/cache.h"
+#include "storage/sources/resolver.h"
+#include "table/open_tables.h"
 
 namespace saiplan::server {
 
 // One request: who asks, for how long, and what came of it.
 struct Call {
+  explicit Call(OpenTables& tables, const storage::Grant* own = nullptr)
+      : view(tables, context), grant(own) {}
+
   Context context;
-  const storage::Grant* grant = nullptr;
+  const View view;
+  const storage::Grant* grant;
   size_t max_message_bytes = std::numeric_limits<int32_t>::max();
   const absl::Time start = absl::Now();
-  const uint64_t mapping_faults = storage::MappingFaults();
 
   // For metrics and logs, and so free of users' values.
   std::string table;
@@ -48,31 +51,29 @@ struct Call {
   // Clears those now, and adds a warning if any stays.
   void ClearSnapshots();
   ~Call() { ClearSnapshots(); }
-
-  // Whether what was worked out so far may be sent.
-  absl::Status Check() const;
 };
 
-struct OpenTable {
-  std::shared_ptr<const planner::Table> table;
+struct PinnedTable {
+  std::shared_ptr<const Table> table;
   std::vector<std::string> sources;
   std::string pin;
   absl::Time reference_time;
 };
 
 // A request with its table open and its filter bound.
-struct Query : OpenTable {
+struct BoundRequest : PinnedTable {
   cql::Expression expression;
   cql::Filter filter;
   planner::PlanOptions options;
   v1::ReadOptions read;
-  std::string sealed_request;  // The part that its splits' handles share.
+  std::string request_envelope;  // The part that its splits' handles share.
 };
 
 // The API of proto/, free of any transport. Thread-safe.
 class Service {
  public:
-  Service(const Config& config, bool long_lived);
+  // `open_bucket` is null in a program that reads no buckets.
+  Service(const Config& config, bool long_lived, storage::OpenBucketStore* open_bucket = nullptr);
 
   absl::Status Plan(Call& call, const v1::PlanRequest& request, Sink<v1::PlanResponse> sink);
   absl::StatusOr<v1::ExplainResponse> Explain(Call& call, const v1::PlanRequest& request);
@@ -86,33 +87,33 @@ class Service {
   absl::Status Release(Call& call, const v1::ReleaseRequest& request);
 
   // Reads only the fields that name the data, and the slice.
-  absl::StatusOr<OpenTable> Open(Call& call, const v1::PlanRequest& request,
-                                 std::optional<std::vector<std::string>> replicas = std::nullopt);
-  absl::StatusOr<Query> Prepare(Call& call, const v1::PlanRequest& request);
+  absl::StatusOr<PinnedTable> Open(Call& call, const v1::PlanRequest& request,
+                                   std::optional<std::vector<std::string>> replicas = std::nullopt);
+  absl::StatusOr<BoundRequest> Prepare(Call& call, const v1::PlanRequest& request);
   // FAILED_PRECONDITION unless the files are those that the handle was planned on.
-  absl::StatusOr<Query> PrepareHandle(Call& call, std::string_view handle);
+  absl::StatusOr<BoundRequest> PrepareHandle(Call& call, std::string_view handle);
 
   storage::Cache& cache() { return *cache_; }
-  planner::Engine& engine() { return engine_; }
+  OpenTables& tables() { return tables_; }
 
  private:
-  absl::StatusOr<Query> Bind(Call& call, const v1::PlanRequest& request,
-                             std::optional<std::vector<std::string>> replicas);
+  absl::StatusOr<BoundRequest> Bind(Call& call, const v1::PlanRequest& request,
+                                    std::optional<std::vector<std::string>> replicas);
 
   const std::unique_ptr<storage::Cache> cache_;
   const std::unique_ptr<storage::Resolver> resolver_;
-  planner::Engine engine_;
+  OpenTables tables_;
 };
 
-absl::StatusOr<planner::Plan> MakePlan(Call& call, const Query& query);
+absl::StatusOr<planner::Plan> MakePlan(Call& call, const BoundRequest& query);
 
-void FillHeader(const Call& call, const Query& query, const planner::Plan& plan,
+void FillHeader(const Call& call, const BoundRequest& query, const planner::Plan& plan,
                 v1::PlanHeader& header);
 
 // The stream of Planner.Plan.
-absl::Status SendPlan(Call& call, const Query& query, bool with_ranges,
+absl::Status SendPlan(Call& call, const BoundRequest& query, bool with_ranges,
                       Sink<v1::PlanResponse> sink);
 
-absl::StatusOr<scanner::ScanOptions> ScanOptionsOf(const Query& query);
+absl::StatusOr<scanner::ScanOptions> ScanOptionsOf(const BoundRequest& query);
 
 }  // namespace saiplan::server

@@ -3,26 +3,20 @@
 #include "base/status.h"
 #include "cql/format.h"
 #include "cql/value.h"
-#include "saiplan/wire/v1/sealed.pb.h"
+#include "planner/splits/keys.h"
+#include "saiplan/wire/v1/envelope.pb.h"
+#include "server/envelope.h"
 #include "server/limits.h"
 #include "server/requests.h"
-#include "server/sealed.h"
 #include "server/service.h"
 #include "server/summary.h"
 #include "server/text.h"
-#include "storage/mapping.h"
 
 namespace saiplan::server {
 namespace {
 
-// Call::Check looks at every mapped file, so within a stream it runs only once a fault is known.
-// It must still run before the stream ends.
-absl::Status CheckSoFar(const Call& call) {
-  return storage::MappingFaultsSoFar() == call.mapping_faults ? call.context.Check() : call.Check();
-}
-
-void FillTotals(Call& call, const Query& query, const planner::Plan& plan, const v1::Sizes& planned,
-                v1::PlanTotals& totals) {
+void FillTotals(Call& call, const BoundRequest& query, const planner::Plan& plan,
+                const v1::Sizes& planned, v1::PlanTotals& totals) {
   totals.set_splits(plan.split_count());
   *totals.mutable_planned() = planned;
   AddReport(plan.report(), *query.table, call.max_message_bytes / 4, totals);
@@ -52,7 +46,7 @@ absl::StatusOr<std::string> KeyLiteral(const cql::Schema& schema, std::string_vi
 }  // namespace
 
 // The shares of a message leave room for Explain, which holds all parts at once.
-void FillHeader(const Call& call, const Query& query, const planner::Plan& plan,
+void FillHeader(const Call& call, const BoundRequest& query, const planner::Plan& plan,
                 v1::PlanHeader& header) {
   const cql::Schema& schema = query.table->schema();
   const storage::Snapshot& snapshot = query.table->snapshot();
@@ -85,17 +79,16 @@ void FillHeader(const Call& call, const Query& query, const planner::Plan& plan,
   }
 }
 
-absl::StatusOr<planner::Plan> MakePlan(Call& call, const Query& query) {
+absl::StatusOr<planner::Plan> MakePlan(Call& call, const BoundRequest& query) {
   ASSIGN_OR_RETURN(planner::Plan plan,
-                   planner::Plan::Make(call.context, query.table, query.filter, query.options));
+                   planner::Plan::Make(call.view, query.table, query.filter, query.options));
   for (const planner::Fallback& fallback : plan.report().fallbacks) ++call.fallbacks[fallback.kind];
   const std::vector<Warning>& warnings = plan.report().warnings;
   call.warnings.insert(call.warnings.end(), warnings.begin(), warnings.end());
-  RETURN_IF_ERROR(CheckSoFar(call));
   return plan;
 }
 
-absl::Status SendPlan(Call& call, const Query& query, bool with_ranges,
+absl::Status SendPlan(Call& call, const BoundRequest& query, bool with_ranges,
                       Sink<v1::PlanResponse> sink) {
   ASSIGN_OR_RETURN(const planner::Plan plan, MakePlan(call, query));
   v1::PlanResponse message;
@@ -104,25 +97,25 @@ absl::Status SendPlan(Call& call, const Query& query, bool with_ranges,
 
   SplitSender sender(*query.table, call.max_message_bytes, sink);
   wire::v1::Handle handle;
-  handle.set_request(query.sealed_request);
+  handle.set_request(query.request_envelope);
   v1::Sizes planned;
-  RETURN_IF_ERROR(plan.ForEachSplit(call.context, [&](const planner::Split& split) {
-    RETURN_IF_ERROR(CheckSoFar(call));
+  RETURN_IF_ERROR(plan.ForEachSplit([&](const planner::Split& split) {
     AddSizes(split, planned);
     handle.mutable_slice()->set_start(split.slice.start);
     handle.mutable_slice()->set_end(split.slice.end);
     handle.mutable_replicas()->Assign(split.replicas.begin(), split.replicas.end());
     handle.set_digest(split.digest);
-    return sender.Send(split, Seal(Sealed::kHandle, handle), with_ranges);
+    return sender.Send(split, ToEnvelope(Envelope::kHandle, handle), with_ranges);
   }));
-  RETURN_IF_ERROR(call.Check());
   FillTotals(call, query, plan, planned, *message.mutable_totals());
-  return sink(message);
+  RETURN_IF_ERROR(sink(message));
+  plan.WarmLater();
+  return absl::OkStatus();
 }
 
 absl::Status Service::Plan(Call& call, const v1::PlanRequest& request,
                            Sink<v1::PlanResponse> sink) {
-  ASSIGN_OR_RETURN(const Query query, Prepare(call, request));
+  ASSIGN_OR_RETURN(const BoundRequest query, Prepare(call, request));
   return SendPlan(call, query, !request.handles_only(), [&](v1::PlanResponse& response) {
     RETURN_IF_ERROR(sink(response));
     call.release_snapshots = nullptr;  // The caller has the pin.
@@ -131,16 +124,15 @@ absl::Status Service::Plan(Call& call, const v1::PlanRequest& request,
 }
 
 absl::StatusOr<v1::ExplainResponse> Service::Explain(Call& call, const v1::PlanRequest& request) {
-  ASSIGN_OR_RETURN(const Query query, Prepare(call, request));
+  ASSIGN_OR_RETURN(const BoundRequest query, Prepare(call, request));
   ASSIGN_OR_RETURN(const planner::Plan plan, MakePlan(call, query));
   v1::Sizes planned;
   RingCoverage ring;
-  RETURN_IF_ERROR(plan.ForEachSplit(call.context, [&](const planner::Split& split) {
+  RETURN_IF_ERROR(plan.ForEachSplit([&](const planner::Split& split) {
     AddSizes(split, planned);
     ring.Add(split.token_ranges);
-    return CheckSoFar(call);
+    return absl::OkStatus();
   }));
-  RETURN_IF_ERROR(call.Check());
   const bool made_snapshots = call.release_snapshots != nullptr;
   call.ClearSnapshots();
   v1::ExplainResponse response;
@@ -149,6 +141,7 @@ absl::StatusOr<v1::ExplainResponse> Service::Explain(Call& call, const v1::PlanR
   FillTotals(call, query, plan, planned, *response.mutable_totals());
   response.mutable_ring_coverage()->Assign(ring.shares().begin(), ring.shares().end());
   response.set_summary(Summarize(response));
+  plan.WarmLater();
   return response;
 }
 
@@ -159,12 +152,12 @@ absl::Status Service::PlanKeys(Call& call, const v1::PlanKeysRequest& request,
     return absl::InvalidArgumentError(
         absl::StrCat("the batch size is past the limit of ", kMaxKeysPerBatch));
   }
-  ASSIGN_OR_RETURN(const Query query, Prepare(call, request.plan()));
+  ASSIGN_OR_RETURN(const BoundRequest query, Prepare(call, request.plan()));
   ASSIGN_OR_RETURN(const planner::Plan plan, MakePlan(call, query));
   v1::PlanKeysResponse batch;
   size_t bytes = 0;
   const auto flush = [&] {
-    RETURN_IF_ERROR(CheckSoFar(call));
+    RETURN_IF_ERROR(call.view.CheckFiles());
     RETURN_IF_ERROR(sink(batch));
     batch.Clear();
     bytes = 0;
@@ -186,10 +179,10 @@ absl::Status Service::PlanKeys(Call& call, const v1::PlanKeysRequest& request,
     if (request.literals()) batch.add_literals(std::move(literal));
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(plan.ForEachSplit(call.context, [&](const planner::Split& split) {
-    return planner::ForEachKey(call.context, *query.table, split, add);
+  RETURN_IF_ERROR(plan.ForEachSplit([&](const planner::Split& split) {
+    return planner::ForEachKey(call.view, *query.table, split, add);
   }));
-  RETURN_IF_ERROR(call.Check());
+  plan.WarmLater();
   call.ClearSnapshots();
   AddWarnings(call.warnings, kMaxWarningBytes, *batch.mutable_warnings());
   return batch.keys().empty() && batch.warnings().empty() ? absl::OkStatus() : flush();

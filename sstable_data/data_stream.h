@@ -10,7 +10,7 @@
 #include "base/context.h"
 #include "sstable_data/fetcher.h"
 #include "sstable_index/chunk_map.h"
-#include "storage/file.h"
+#include "storage/file/file.h"
 
 namespace saiplan::sstable {
 

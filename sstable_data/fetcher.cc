@@ -4,7 +4,9 @@
 #include <cstring>
 #include <utility>
 
+#include "base/checkpoint.h"
 #include "base/status.h"
+#include "base/thread_pool.h"
 
 namespace saiplan::sstable {
 
@@ -23,7 +25,14 @@ ReadAhead ReadAhead::For(const storage::File& file, size_t files) {
 
 Fetcher::Fetcher(const Context& context, const storage::File& file, std::vector<ByteRange> planned,
                  ReadAhead read_ahead)
-    : context_(&context), file_(&file), planned_(std::move(planned)), read_ahead_(read_ahead) {}
+    : context_(&context),
+      file_(&file),
+      planned_(std::move(planned)),
+      read_ahead_(read_ahead),
+      reservation_(Charge(context, planned_.empty()
+                                       ? 0
+                                       : std::min(read_ahead.piece_bytes,
+                                                  planned_.back().end - planned_.front().start))) {}
 
 absl::Status Fetcher::Read(ByteRange range, char* out) const {
   RETURN_IF_ERROR(context_->Check());
@@ -40,15 +49,33 @@ ByteRange Fetcher::NextPiece(uint64_t offset) {
   return {start, requested_};
 }
 
+void Fetcher::Finish(const Fetcher* fetcher, Download& download, ByteRange range) {
+  std::call_once(download.once, [&] {
+    download.status = Interruptibly(fetcher->context_, [&] {
+      download.bytes.resize(range.size());
+      return fetcher->Read(range, download.bytes.data());
+    });
+  });
+}
+
+// A download that has begun is waited for, since it uses this fetcher. One that has not never will.
+void Fetcher::DropPiecesBefore(uint64_t offset) {
+  for (; !in_flight_.empty() && in_flight_.front().range.end <= offset; in_flight_.pop_front()) {
+    if (const auto& download = in_flight_.front().download) std::call_once(download->once, [] {});
+  }
+}
+
+// Reads ahead only as far as the budget has room.
 void Fetcher::StartFetches(uint64_t offset) {
   for (ByteRange next; in_flight_.size() <= read_ahead_.pieces_in_flight &&
                        (next = NextPiece(offset)).size() > 0;) {
-    const auto fetch = [this, next]() -> absl::StatusOr<std::string> {
-      std::string bytes(next.size(), '\0');
-      RETURN_IF_ERROR(Read(next, bytes.data()));
-      return bytes;
-    };
-    in_flight_.push_back({next, std::async(std::launch::async, fetch)});
+    std::optional<Reservation> room = TryReserve(*context_, next.size());
+    const Piece& piece = in_flight_.emplace_back(next);
+    if (!room) return;
+    in_flight_.back().download = std::make_shared<Download>(*std::move(room));
+    RemoteThreads::Get().tasks.Post([this, next, wanted = std::weak_ptr(piece.download)] {
+      if (const auto download = wanted.lock()) Finish(this, *download, next);
+    });
   }
 }
 
@@ -78,7 +105,7 @@ absl::Status Fetcher::Gather(uint64_t offset) {
 // Appends at least one byte of `wanted` to the buffer.
 absl::Status Fetcher::Extend(ByteRange wanted) {
   const uint64_t from = buffered_.end;
-  while (!in_flight_.empty() && in_flight_.front().range.end <= from) in_flight_.pop_front();
+  DropPiecesBefore(from);
   if (read_ahead_.pieces_in_flight > 0) {
     StartFetches(from);
   } else if (in_flight_.empty()) {
@@ -87,13 +114,14 @@ absl::Status Fetcher::Extend(ByteRange wanted) {
   Piece piece{{from, wanted.end}, {}};
   if (!in_flight_.empty() && in_flight_.front().range.start <= from) {
     piece = std::move(in_flight_.front());
+    if (piece.download) Finish(this, *piece.download, piece.range);
     in_flight_.pop_front();
   }
   const size_t held = buffered_.size();
   buffer_.resize(std::max<size_t>(buffer_.size(), held + (piece.range.end - from)));
-  if (piece.bytes.valid()) {
-    ASSIGN_OR_RETURN(const std::string bytes, piece.bytes.get());
-    bytes.copy(&buffer_[held], piece.range.end - from, from - piece.range.start);
+  if (piece.download) {
+    RETURN_IF_ERROR(piece.download->status);
+    piece.download->bytes.copy(&buffer_[held], piece.range.end - from, from - piece.range.start);
   } else if (!piece.gathered.empty()) {
     piece.gathered.copy(&buffer_[held], piece.range.end - from, from - piece.range.start);
   } else {

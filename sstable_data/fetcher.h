@@ -2,15 +2,17 @@
 
 #include <cstdint>
 #include <deque>
-#include <future>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/context.h"
+#include "base/memory_budget.h"
 #include "sstable_index/encoding.h"
-#include "storage/file.h"
+#include "storage/file/file.h"
 
 namespace saiplan::sstable {
 
@@ -29,20 +31,32 @@ class Fetcher {
   // `planned` ascends. `context` and `file` must outlive the fetcher.
   Fetcher(const Context& context, const storage::File& file, std::vector<ByteRange> planned,
           ReadAhead read_ahead);
+  Fetcher(const Fetcher&) = delete;
+  ~Fetcher() { DropPiecesBefore(~uint64_t{0}); }
 
   // The bytes of `range`, valid until the next call. One that is not planned, or that lies before
   // the last, is read by itself.
   absl::StatusOr<std::string_view> Get(ByteRange range);
 
  private:
+  // A piece that a remote thread fetches, or else the reader when it comes to it.
+  struct Download {
+    Reservation reservation;
+    std::string bytes;
+    absl::Status status;
+    std::once_flag once;
+  };
   struct Piece {
     ByteRange range;
-    std::future<absl::StatusOr<std::string>> bytes;  // If another thread fetches it.
-    std::string_view gathered;                       // If it was read with others.
+    std::shared_ptr<Download> download;
+    std::string_view gathered;  // If it was read with others.
   };
   // The next planned piece that ends after `offset`; empty if there is none.
   ByteRange NextPiece(uint64_t offset);
   absl::Status Read(ByteRange range, char* out) const;
+  // `fetcher` may be gone if the download was dropped.
+  static void Finish(const Fetcher* fetcher, Download& download, ByteRange range);
+  void DropPiecesBefore(uint64_t offset);
   void StartFetches(uint64_t offset);
   absl::Status Gather(uint64_t offset);
   absl::Status Extend(ByteRange wanted);
@@ -56,7 +70,8 @@ class Fetcher {
   std::string buffer_;
   ByteRange buffered_;
   std::string gathered_;
-  std::deque<Piece> in_flight_;  // Last, as its threads use the members above.
+  std::deque<Piece> in_flight_;
+  const Reservation reservation_;  // For the buffers.
 };
 
 }  // namespace saiplan::sstable

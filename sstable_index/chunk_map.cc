@@ -109,7 +109,7 @@ std::optional<uint32_t> ChunkMap::Checksum(uint64_t chunk) const {
   const int shift = shift_;
   uint64_t end = 0;
   for (const ByteRange& range : ranges) {
-    if (range.end <= range.start) continue;  // Reversed, if its directory was cut short.
+    if (range.end <= range.start) continue;  // Reversed, if its offset table was cut short.
     const ByteRange chunks = {range.start >> shift, ((range.end - 1) >> shift) + 1};
     runs.Add(chunks, (end > 0) & (chunks.start <= end));
     end = chunks.end;

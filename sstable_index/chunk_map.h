@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "sstable_index/encoding.h"
-#include "storage/file.h"
+#include "storage/file/file.h"
 
 namespace saiplan::sstable {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "storage/snapshot.h"
+#include "storage/request/snapshot.h"
 
 namespace saiplan::sstable {
 
@@ -36,7 +36,7 @@ class Files {
   const storage::File& primary_index() const {
     return *Find(is_bti() ? "Partitions.db" : "Index.db");
   }
-  const storage::File* secondary_index() const { return Find(is_bti() ? "Rows.db" : "Summary.db"); }
+  const storage::File* summary_or_rows() const { return Find(is_bti() ? "Rows.db" : "Summary.db"); }
 
  private:
   std::string_view prefix_;

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "cql/token.h"
 #include "sstable_index/statistics.h"
-#include "storage/file.h"
+#include "storage/file/file.h"
 
 namespace saiplan::sstable {
 

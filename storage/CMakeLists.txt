@@ -1,5 +1,6 @@
 # RocksDB is static because binding its shared library's symbols slows every start.
 saiplan_library(storage
+  ROOMS file cache request ring listing sidecar sources
   PUBLIC saiplan_cql
-  PRIVATE Arrow::arrow_shared Boost::url nlohmann_json::nlohmann_json OpenSSL::SSL
-          RocksDB::rocksdb absl::random_random saiplan_dep::xxhash)
+  PRIVATE Boost::url nlohmann_json::nlohmann_json OpenSSL::SSL RocksDB::rocksdb absl::random_random)
+saiplan_library(bucket ROOMS bucket PUBLIC saiplan_storage PRIVATE Arrow::arrow_shared OpenSSL::Crypto)

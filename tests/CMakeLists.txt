@@ -11,6 +11,7 @@ foreach(suite IN LISTS suites)
     SAIPLAN_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
   add_test(NAME ${suite} COMMAND ${suite}_test)
 endforeach()
+target_link_libraries(server_test PRIVATE saiplan_arrow_scan)
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)

@@ -6,9 +6,11 @@
 #include "saiplan/client.h"
 #include "server/config.h"
 
-namespace saiplan::cli {
-
+namespace saiplan {
 class LocalClient;
+}
+
+namespace saiplan::cli {
 
 // What every command is given.
 struct Job {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <set>
 
 #include "absl/strings/str_join.h"
@@ -10,9 +9,10 @@
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
-#include "client/cli/local_client.h"
 #include "client/cli/progress.h"
+#include "client/engine/local_client.h"
 #include "planner/verify.h"
+#include "planner/warm.h"
 #include "server/requests.h"
 #include "server/text.h"
 
@@ -26,7 +26,7 @@ using server::Printable;
 
 const char* JsonBool(bool value) { return value ? "true" : "false"; }
 
-std::string SSTables(const planner::Table& table) {
+std::string SSTables(const Table& table) {
   return HumanCount(table.sstable_count()) +
          (table.sstable_count() == 1 ? " SSTable" : " SSTables");
 }
@@ -72,7 +72,7 @@ bool IsFault(const planner::IndexFinding& finding) {
   return finding.loses_rows || finding.checked == Check::kNothing;
 }
 
-std::string FindingsAsJson(const planner::Table& table, const planner::Verification& found) {
+std::string FindingsAsJson(const Table& table, const planner::Verification& found) {
   constexpr std::array<std::string_view, 3> kChecks = {"nothing", "checksums", "values"};
   const auto finding_as_json = [&](std::string* out, const planner::IndexFinding& finding) {
     const storage::File& data = table.sstable(finding.sstable).data();
@@ -93,7 +93,7 @@ std::string FindingsAsJson(const planner::Table& table, const planner::Verificat
                       "\n]}\n");
 }
 
-std::string FindingsAsText(const planner::Table& table, const planner::Verification& found) {
+std::string FindingsAsText(const Table& table, const planner::Verification& found) {
   std::string text;
   std::set<std::string_view> compared;
   size_t unsound = 0;
@@ -183,10 +183,9 @@ absl::Status Values(const Job& job, Client& client) {
 
 absl::StatusOr<bool> Verify(const Job& job, LocalClient& client) {
   const std::unique_ptr<server::Call> call = client.NewCall();
-  ASSIGN_OR_RETURN(const server::OpenTable open, client.service().Open(*call, job.request));
+  ASSIGN_OR_RETURN(const server::PinnedTable open, client.service().Open(*call, job.request));
   ASSIGN_OR_RETURN(const planner::Verification found,
-                   planner::Verify(call->context, *open.table, open.reference_time));
-  RETURN_IF_ERROR(call->Check());
+                   planner::Verify(call->view, *open.table, open.reference_time));
   Finish(*call);
   RETURN_IF_ERROR(job.output.Write(
       (job.flags.format == "json" ? FindingsAsJson : FindingsAsText)(*open.table, found)));
@@ -195,15 +194,13 @@ absl::StatusOr<bool> Verify(const Job& job, LocalClient& client) {
 
 absl::Status Warm(const Job& job, LocalClient& client) {
   const std::unique_ptr<server::Call> call = client.NewCall();
-  ASSIGN_OR_RETURN(const server::OpenTable open, client.service().Open(*call, job.request));
+  ASSIGN_OR_RETURN(const server::PinnedTable open, client.service().Open(*call, job.request));
   const auto downloaded = [&] {
     return HumanBytes(call->context.bytes_downloaded) + " downloaded";
   };
   {
-    std::mutex mutex;
     Progress progress;
-    RETURN_IF_ERROR(open.table->Warm(call->context, [&](size_t done, size_t total) {
-      const std::lock_guard lock(mutex);
+    RETURN_IF_ERROR(planner::Warm(call->view, *open.table, [&](size_t done, size_t total) {
       progress.Show(done, total, downloaded());
     }));
   }

@@ -1,7 +1,7 @@
 add_library(saiplan_client STATIC client.cc connection.cc flight.cc)
 target_link_libraries(saiplan_client
   PUBLIC saiplan_proto absl::statusor absl::time Arrow::arrow_shared
-  PRIVATE gRPC::grpc++ $<BUILD_LOCAL_INTERFACE:saiplan_options>)
+  PRIVATE saiplan_raw_services $<BUILD_LOCAL_INTERFACE:saiplan_options>)
 target_include_directories(saiplan_client PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:include>)
 target_compile_features(saiplan_client PUBLIC cxx_std_20)
@@ -10,7 +10,7 @@ set_target_properties(saiplan_client PROPERTIES POSITION_INDEPENDENT_CODE ON EXP
 # find_package(saiplan) gives saiplan::client.
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(saiplanConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(TARGETS saiplan_client saiplan_proto EXPORT saiplan ARCHIVE DESTINATION lib)
+install(TARGETS saiplan_client saiplan_proto saiplan_raw_services EXPORT saiplan ARCHIVE DESTINATION lib)
 install(EXPORT saiplan NAMESPACE saiplan:: FILE saiplanTargets.cmake DESTINATION lib/cmake/saiplan)
 install(FILES saiplanConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/saiplanConfigVersion.cmake
   DESTINATION lib/cmake/saiplan)

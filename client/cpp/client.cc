@@ -4,7 +4,6 @@
 
 #include "base/status.h"
 #include "client/cpp/connection.h"
-#include "proto/methods.h"
 #include "proto/split_parts.h"
 
 namespace saiplan {
@@ -20,47 +19,48 @@ class RemoteClient final : public Client {
                                       Visitor<v1::Split> on_split) override {
     std::optional<v1::PlanTotals> totals;
     v1::Split split;
-    RETURN_IF_ERROR(Each<v1::PlanResponse>(wire::kPlan, request, [&](v1::PlanResponse& response) {
-      if (response.has_header()) return on_header(*response.mutable_header());
-      if (response.has_totals()) totals = std::move(*response.mutable_totals());
-      if (!response.has_split()) return absl::OkStatus();
-      if (split.continued()) {
-        wire::JoinPart(*response.mutable_split(), split);
-      } else {
-        split.Swap(response.mutable_split());
-      }
-      return split.continued() ? absl::OkStatus() : on_split(split);
-    }));
+    RETURN_IF_ERROR(Each<v1::PlanResponse>(
+        &client::PlannerStub::Plan, request, [&](v1::PlanResponse& response) {
+          if (response.has_header()) return on_header(*response.mutable_header());
+          if (response.has_totals()) totals = std::move(*response.mutable_totals());
+          if (!response.has_split()) return absl::OkStatus();
+          if (split.continued()) {
+            wire::JoinPart(*response.mutable_split(), split);
+          } else {
+            split.Swap(response.mutable_split());
+          }
+          return split.continued() ? absl::OkStatus() : on_split(split);
+        }));
     if (!totals || split.continued())
       return absl::InternalError("the plan ended before its totals");
     return *std::move(totals);
   }
 
   absl::StatusOr<v1::ExplainResponse> Explain(const v1::PlanRequest& request) override {
-    return One<v1::ExplainResponse>(wire::kExplain, request);
+    return One<v1::ExplainResponse>(&client::PlannerStub::Explain, request);
   }
 
   absl::Status PlanKeys(const v1::PlanKeysRequest& request,
                         Visitor<v1::PlanKeysResponse> visit) override {
-    return Each(wire::kPlanKeys, request, visit);
+    return Each(&client::PlannerStub::PlanKeys, request, visit);
   }
 
   absl::Status ListValues(const v1::ListValuesRequest& request,
                           Visitor<v1::ListValuesResponse> visit) override {
-    return Each(wire::kListValues, request, visit);
+    return Each(&client::PlannerStub::ListValues, request, visit);
   }
 
   absl::StatusOr<v1::DescribeTableResponse> DescribeTable(
       const v1::DescribeTableRequest& request) override {
-    return One<v1::DescribeTableResponse>(wire::kDescribeTable, request);
+    return One<v1::DescribeTableResponse>(&client::PlannerStub::DescribeTable, request);
   }
 
   absl::StatusOr<v1::PinResponse> Pin(const v1::PinRequest& request) override {
-    return One<v1::PinResponse>(wire::kPin, request);
+    return One<v1::PinResponse>(&client::PlannerStub::Pin, request);
   }
 
   absl::Status Release(const v1::ReleaseRequest& request) override {
-    return One<v1::ReleaseResponse>(wire::kRelease, request).status();
+    return One<v1::ReleaseResponse>(&client::PlannerStub::Release, request).status();
   }
 
   absl::StatusOr<std::unique_ptr<RowSplits>> Scan(const v1::PlanRequest& request) override {
@@ -71,14 +71,14 @@ class RemoteClient final : public Client {
 
  private:
   template <typename Response>
-  absl::StatusOr<Response> One(const char* method, const google::protobuf::MessageLite& request) {
+  absl::StatusOr<Response> One(auto method, const google::protobuf::MessageLite& request) {
     Response response;
     RETURN_IF_ERROR(client::Stream(*connection_, method, request).ReadOnly(response));
     return response;
   }
 
   template <typename Response>
-  absl::Status Each(const char* method, const google::protobuf::MessageLite& request,
+  absl::Status Each(auto method, const google::protobuf::MessageLite& request,
                     Visitor<Response> visit) {
     client::Stream stream(*connection_, method, request);
     Response response;

@@ -14,7 +14,6 @@
 #include "absl/time/clock.h"
 #include "base/address.h"
 #include "base/status.h"
-#include "proto/methods.h"
 
 namespace saiplan::client {
 namespace {
@@ -66,38 +65,33 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectOption
   }
   auto connection = std::make_unique<Connection>();
   connection->options_ = options;
-  connection->channel_ = grpc::CreateCustomChannel("dns:///" + address.ToString(), credentials,
-                                                   TunedArguments(address));
+  const auto channel = grpc::CreateCustomChannel("dns:///" + address.ToString(), credentials,
+                                                 TunedArguments(address));
+  connection->stubs_ = {std::make_unique<PlannerStub>(channel),
+                        std::make_unique<FlightStub>(channel)};
   return connection;
 }
 
 void Connection::Cancel() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   cancelled_ = true;
   for (grpc::ClientContext* context : running_) context->TryCancel();
 }
 
-Stream::Stream(Connection& connection, const char* method,
-               const google::protobuf::MessageLite& request)
-    : connection_(connection) {
-  const ConnectOptions& options = connection.options_;
+void Stream::Prepare(bool is_release) {
+  const ConnectOptions& options = connection_.options_;
   absl::Duration timeout = options.timeout;
-  if (std::string_view(method) == wire::kRelease) {
+  if (is_release) {
     timeout = std::min(timeout, kReleaseTimeout);
   } else {
-    const std::lock_guard lock(connection.mutex_);
-    connection.running_.insert(&context_);
-    if (connection.cancelled_) context_.TryCancel();
+    const Lock lock(connection_.mutex_);
+    connection_.running_.insert(&context_);
+    if (connection_.cancelled_) context_.TryCancel();
   }
   if (timeout != absl::InfiniteDuration()) {
     context_.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   }
   if (!options.token.empty()) context_.AddMetadata("authorization", "Bearer " + options.token);
-  const grpc::Slice bytes(request.SerializeAsString());
-  // On the wire, a unary call is a stream of one response.
-  reader_.reset(grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(
-      connection.channel_.get(), {method, grpc::internal::RpcMethod::SERVER_STREAMING}, &context_,
-      grpc::ByteBuffer(&bytes, 1)));
 }
 
 Stream::~Stream() {
@@ -105,7 +99,7 @@ Stream::~Stream() {
     context_.TryCancel();
     Finish().IgnoreError();
   }
-  const std::lock_guard lock(connection_.mutex_);
+  const Lock lock(connection_.mutex_);
   connection_.running_.erase(&context_);
 }
 

@@ -1,18 +1,19 @@
 #pragma once
 
-#include <grpcpp/channel.h>
-#include <grpcpp/client_context.h>
-#include <grpcpp/support/byte_buffer.h>
-#include <grpcpp/support/sync_stream.h>
-
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
+#include <tuple>
 
+#include "base/mutex.h"
+#include "raw/planner.grpc.pb.h"
+#include "raw/service.grpc.pb.h"
 #include "saiplan/client.h"
 
 namespace saiplan::client {
+
+using PlannerStub = v1::raw::Planner::Stub;
+using FlightStub = arrow::flight::protocol::raw::FlightService::Stub;
 
 class Connection {
  public:
@@ -22,16 +23,24 @@ class Connection {
  private:
   friend class Stream;
   ConnectOptions options_;
-  std::shared_ptr<grpc::Channel> channel_;
-  std::mutex mutex_;
-  std::set<grpc::ClientContext*> running_;
-  bool cancelled_ = false;
+  std::tuple<std::unique_ptr<PlannerStub>, std::unique_ptr<FlightStub>> stubs_;
+  Mutex mutex_;
+  std::set<grpc::ClientContext*> running_ ABSL_GUARDED_BY(mutex_);
+  bool cancelled_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 // One call: a request and its responses. Dropping it early cancels it.
 class Stream {
  public:
-  Stream(Connection& connection, const char* method, const google::protobuf::MessageLite& request);
+  template <typename Stub, typename Method>
+  Stream(Connection& connection, Method Stub::* method,
+         const google::protobuf::MessageLite& request)
+      : connection_(connection) {
+    Prepare(/*is_release=*/request.GetTypeName() == "saiplan.v1.ReleaseRequest");
+    const grpc::Slice bytes(request.SerializeAsString());
+    reader_ = (*std::get<std::unique_ptr<Stub>>(connection.stubs_).*method)(
+        &context_, grpc::ByteBuffer(&bytes, 1));
+  }
   ~Stream();
 
   // False at the end of a call that succeeded.
@@ -41,6 +50,7 @@ class Stream {
   absl::Status ReadOnly(google::protobuf::MessageLite& response);
 
  private:
+  void Prepare(bool is_release);
   absl::Status Finish();
 
   Connection& connection_;

@@ -9,7 +9,6 @@
 #include "client/cpp/connection.h"
 #include "google/protobuf/json/json.h"
 #include "proto/arrow_status.h"
-#include "proto/methods.h"
 #include "saiplan/wire/v1/flight.pb.h"
 
 namespace saiplan::client {
@@ -19,7 +18,7 @@ class FlightReader final : public RowReader {
  public:
   FlightReader(Connection& connection, const wire::v1::Ticket& ticket,
                std::shared_ptr<arrow::Schema> schema)
-      : stream_(connection, wire::kDoGet, ticket), schema_(std::move(schema)) {}
+      : stream_(connection, &FlightStub::DoGet, ticket), schema_(std::move(schema)) {}
 
   absl::StatusOr<std::shared_ptr<arrow::RecordBatch>> Next() override {
     if (!failure_.ok()) return failure_;
@@ -81,11 +80,11 @@ class FlightSplits final : public RowSplits {
 absl::StatusOr<std::unique_ptr<RowSplits>> Scan(Connection& connection,
                                                 const v1::PlanRequest& request) {
   wire::v1::Descriptor descriptor;
-  descriptor.set_type(wire::kCommandDescriptor);
+  descriptor.set_type(wire::v1::Descriptor::TYPE_COMMAND);
   RETURN_IF_ERROR(
       google::protobuf::json::MessageToJsonString(request, descriptor.mutable_command()));
   wire::v1::Info info;
-  RETURN_IF_ERROR(Stream(connection, wire::kGetFlightInfo, descriptor).ReadOnly(info));
+  RETURN_IF_ERROR(Stream(connection, &FlightStub::GetFlightInfo, descriptor).ReadOnly(info));
   arrow::io::BufferReader bytes(arrow::Buffer::FromString(info.schema()));
   arrow::ipc::DictionaryMemo dictionaries;
   ASSIGN_OR_RETURN(auto schema, FromArrow(arrow::ipc::ReadSchema(&bytes, &dictionaries)));

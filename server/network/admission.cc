@@ -20,7 +20,7 @@ Admission::Counts Admission::CountLocked() const {
 }
 
 Admission::Counts Admission::counts() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return CountLocked();
 }
 
@@ -45,7 +45,7 @@ absl::Status Admission::Turn::Enter(const Context& context) {
                                                  options.requests, " requests at once; try again"));
   };
   const Clock::time_point start = Clock::now();
-  std::unique_lock lock(admission_.mutex_);
+  Lock lock(admission_.mutex_);
   std::list<Turn*>& queue = admission_.queue_;
   if (queue.size() >= admission_.queue_limit()) return busy();
   const auto place = queue.insert(queue.end(), this);
@@ -65,7 +65,7 @@ absl::Status Admission::Turn::Enter(const Context& context) {
 }
 
 Admission::Turn::~Turn() {
-  const std::lock_guard lock(admission_.mutex_);
+  const Lock lock(admission_.mutex_);
   if (admission_.entered_.remove(this) > 0) admission_.changed_.notify_all();
 }
 

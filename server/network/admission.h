@@ -6,11 +6,11 @@
 #include <cstddef>
 #include <functional>
 #include <list>
-#include <mutex>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "base/context.h"
+#include "base/mutex.h"
 
 namespace saiplan::server {
 
@@ -60,14 +60,14 @@ class Admission {
   Counts counts() const;
 
  private:
-  Counts CountLocked() const;
-  bool MakeRoomLocked();
+  Counts CountLocked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MakeRoomLocked() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Options options_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable changed_;
-  std::list<Turn*> entered_;
-  std::list<Turn*> queue_;
+  std::list<Turn*> entered_ ABSL_GUARDED_BY(mutex_);
+  std::list<Turn*> queue_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace saiplan::server

@@ -12,10 +12,9 @@
 #include "base/status.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "proto/arrow_status.h"
-#include "proto/methods.h"
 #include "saiplan/wire/v1/flight.pb.h"
 #include "server/limits.h"
-#include "server/network/exchange.h"
+#include "server/network/rpc_stream.h"
 #include "server/parsing.h"
 #include "server/requests.h"
 #include "server/text.h"
@@ -23,7 +22,7 @@
 namespace saiplan::server {
 namespace {
 
-using When = Exchange::When;
+using When = RpcStream::When;
 
 template <typename Message>
 absl::StatusOr<Message> FromJson(std::string_view json) {
@@ -32,16 +31,16 @@ absl::StatusOr<Message> FromJson(std::string_view json) {
   return message;
 }
 
-absl::StatusOr<Query> PrepareCommand(Service& service, Call& call,
-                                     const wire::v1::Descriptor& descriptor) {
-  if (descriptor.type() != wire::kCommandDescriptor) {
+absl::StatusOr<BoundRequest> PrepareCommand(Service& service, Call& call,
+                                            const wire::v1::Descriptor& descriptor) {
+  if (descriptor.type() != wire::v1::Descriptor::TYPE_COMMAND) {
     return absl::InvalidArgumentError("the descriptor must be a command: a PlanRequest in JSON");
   }
   ASSIGN_OR_RETURN(const auto request, FromJson<v1::PlanRequest>(descriptor.command()));
   return service.Prepare(call, request);
 }
 
-absl::StatusOr<std::shared_ptr<arrow::Schema>> SchemaOf(const Query& query) {
+absl::StatusOr<std::shared_ptr<arrow::Schema>> SchemaOf(const BoundRequest& query) {
   ASSIGN_OR_RETURN(const scanner::ScanOptions options, ScanOptionsOf(query));
   return scanner::ArrowSchema(query.table->schema(), options);
 }
@@ -97,10 +96,9 @@ grpc::ByteBuffer Encode(const arrow::ipc::IpcPayload& payload, std::string app_m
   return {slices.data(), slices.size()};
 }
 
-// Checksums vouch for all that a scan reads, so it has no need of Call::Check, which would fail it
-// for any request's truncated file.
-absl::Status SendRows(Exchange& exchange, scanner::Scan& scan) {
-  Call& call = exchange.call();
+// Checksums vouch for all that a scan reads, so it has no need to check its view's files.
+absl::Status SendRows(RpcStream& stream, scanner::Scan& scan) {
+  Call& call = stream.call();
   while (true) {
     ASSIGN_OR_RETURN(const scanner::Batch batch, scan.Next());
     if (batch.rows == nullptr) return absl::OkStatus();
@@ -113,34 +111,35 @@ absl::Status SendRows(Exchange& exchange, scanner::Scan& scan) {
     arrow::ipc::IpcPayload payload;
     RETURN_IF_ERROR(FromArrow(arrow::ipc::GetRecordBatchPayload(
         *batch.rows, arrow::ipc::IpcWriteOptions::Defaults(), &payload)));
-    RETURN_IF_ERROR(exchange.Send(Encode(payload, info.SerializeAsString()), When::kNow));
+    RETURN_IF_ERROR(stream.Send(Encode(payload, info.SerializeAsString()), When::kNow));
     call.rows += batch.rows->num_rows();
   }
 }
 
 }  // namespace
 
-absl::Status GetSchema(Service& service, Exchange& exchange) {
-  ASSIGN_OR_RETURN(const auto descriptor, exchange.Parse<wire::v1::Descriptor>());
-  ASSIGN_OR_RETURN(const Query query, PrepareCommand(service, exchange.call(), descriptor));
+absl::Status GetSchema(Service& service, RpcStream& stream) {
+  ASSIGN_OR_RETURN(const auto descriptor, stream.Parse<wire::v1::Descriptor>());
+  ASSIGN_OR_RETURN(const BoundRequest query, PrepareCommand(service, stream.call(), descriptor));
   wire::v1::SchemaResult result;
   ASSIGN_OR_RETURN(const auto schema, SchemaOf(query));
   ASSIGN_OR_RETURN(*result.mutable_schema(), Serialize(schema, {}));
-  return exchange.Send(result, When::kLast);
+  return stream.Send(result, When::kLast);
 }
 
-absl::Status GetFlightInfo(Service& service, Exchange& exchange) {
+absl::Status GetFlightInfo(Service& service, RpcStream& stream) {
   wire::v1::Info info;
-  ASSIGN_OR_RETURN(*info.mutable_request(), exchange.Parse<wire::v1::Descriptor>());
-  ASSIGN_OR_RETURN(const Query query, PrepareCommand(service, exchange.call(), info.request()));
+  ASSIGN_OR_RETURN(*info.mutable_request(), stream.Parse<wire::v1::Descriptor>());
+  ASSIGN_OR_RETURN(const BoundRequest query,
+                   PrepareCommand(service, stream.call(), info.request()));
   ASSIGN_OR_RETURN(const auto schema, SchemaOf(query));
   info.set_total_records(-1);
   info.set_total_bytes(-1);
   info.set_ordered(true);
-  exchange.call().max_message_bytes = kMaxFlightInfoBytes;
+  stream.call().max_message_bytes = kMaxFlightInfoBytes;
   size_t bytes = 0;
   RETURN_IF_ERROR(
-      SendPlan(exchange.call(), query, false, [&](v1::PlanResponse& response) -> absl::Status {
+      SendPlan(stream.call(), query, false, [&](v1::PlanResponse& response) -> absl::Status {
         if (response.has_header()) {
           info.set_app_metadata(response.header().SerializeAsString());
           ASSIGN_OR_RETURN(*info.mutable_schema(), Serialize(schema, response.header().warnings()));
@@ -158,16 +157,16 @@ absl::Status GetFlightInfo(Service& service, Exchange& exchange) {
         endpoint.set_app_metadata(split.SerializeAsString());
         return absl::OkStatus();
       }));
-  RETURN_IF_ERROR(exchange.Send(info, When::kLast));
-  exchange.call().release_snapshots = nullptr;
+  RETURN_IF_ERROR(stream.Send(info, When::kLast));
+  stream.call().release_snapshots = nullptr;
   return absl::OkStatus();
 }
 
-absl::Status DoGet(Service& service, Exchange& exchange) {
-  Call& call = exchange.call();
-  ASSIGN_OR_RETURN(const auto raw, exchange.Parse<wire::v1::Ticket>());
+absl::Status DoGet(Service& service, RpcStream& stream) {
+  Call& call = stream.call();
+  ASSIGN_OR_RETURN(const auto raw, stream.Parse<wire::v1::Ticket>());
   ASSIGN_OR_RETURN(const v1::ReadTicket ticket, ReadTicketOf(raw.ticket()));
-  ASSIGN_OR_RETURN(Query query, service.PrepareHandle(call, ticket.handle()));
+  ASSIGN_OR_RETURN(BoundRequest query, service.PrepareHandle(call, ticket.handle()));
   if (ticket.has_read()) query.read = ticket.read();
   ASSIGN_OR_RETURN(scanner::ScanOptions options, ScanOptionsOf(query));
   if (ticket.has_resume_after()) {
@@ -184,12 +183,13 @@ absl::Status DoGet(Service& service, Exchange& exchange) {
   RETURN_IF_ERROR(FromArrow(
       arrow::ipc::GetSchemaPayload(*schema, arrow::ipc::IpcWriteOptions::Defaults(),
                                    arrow::ipc::DictionaryFieldMapper(*schema), &payload)));
-  RETURN_IF_ERROR(exchange.Send(Encode(payload, ""), When::kNow));
+  RETURN_IF_ERROR(stream.Send(Encode(payload, ""), When::kNow));
   if (plan.split_count() == 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(planner::Split split, plan.Resolve(call.context, 0));
+  ASSIGN_OR_RETURN(planner::Split split, plan.Resolve(0));
+  plan.WarmLater();
   ASSIGN_OR_RETURN(const auto scan, scanner::Scan::Open(call.context, query.table, std::move(split),
                                                         std::move(options)));
-  return SendRows(exchange, *scan);
+  return SendRows(stream, *scan);
 }
 
 }  // namespace saiplan::server

@@ -40,14 +40,16 @@ LogLine& LogLine::Number(std::string_view key, uint64_t value) {
 Log::Log() { std::thread(Drain, queue_).detach(); }
 
 Log::~Log() {
-  std::unique_lock lock(queue_->mutex);
+  Lock lock(queue_->mutex);
   queue_->stopping = true;
   queue_->changed.notify_all();
-  queue_->changed.wait_for(lock, std::chrono::seconds(1), [this] { return queue_->stopped; });
+  queue_->changed.wait_for(
+      lock, std::chrono::seconds(1),
+      [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(queue_->mutex) { return queue_->stopped; });
 }
 
 void Log::Write(const LogLine& line) {
-  const std::lock_guard lock(queue_->mutex);
+  const Lock lock(queue_->mutex);
   if (queue_->lines.size() > kMaxQueuedBytes) {
     ++queue_->dropped;
   } else {
@@ -56,9 +58,9 @@ void Log::Write(const LogLine& line) {
 }
 
 void Log::Drain(const std::shared_ptr<Queue>& queue) {
-  std::unique_lock lock(queue->mutex);
+  Lock lock(queue->mutex);
   while (!queue->stopping || !queue->lines.empty()) {
-    queue->changed.wait_for(lock, kFlushEvery, [&] { return queue->stopping; });
+    if (!queue->stopping) queue->changed.wait_for(lock, kFlushEvery);
     std::string lines = std::exchange(queue->lines, {});
     if (const uint64_t dropped = std::exchange(queue->dropped, 0); dropped > 0) {
       lines += LogLine("warning", "lines_dropped").Number("count", dropped).text_ + "}\n";

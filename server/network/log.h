@@ -3,9 +3,10 @@
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
+
+#include "base/mutex.h"
 
 namespace saiplan::server {
 
@@ -31,12 +32,12 @@ class Log {
 
  private:
   struct Queue {
-    std::mutex mutex;
+    Mutex mutex;
     std::condition_variable changed;
-    std::string lines;
-    uint64_t dropped = 0;
-    bool stopping = false;
-    bool stopped = false;
+    std::string lines ABSL_GUARDED_BY(mutex);
+    uint64_t dropped ABSL_GUARDED_BY(mutex) = 0;
+    bool stopping ABSL_GUARDED_BY(mutex) = false;
+    bool stopped ABSL_GUARDED_BY(mutex) = false;
   };
   static void Drain(const std::shared_ptr<Queue>& queue);
 

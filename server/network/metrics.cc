@@ -55,6 +55,7 @@ struct Metrics::Families {
   prometheus::Gauge& waiting = Gauge("requests_queued", "Requests that wait for a turn.");
   prometheus::Gauge& memory = Gauge("memory_bytes", "Resident memory, less mapped files.");
   prometheus::Gauge& kept = Gauge("kept_bytes", "Memory kept between requests.");
+  prometheus::Gauge& reserved = Gauge("reserved_bytes", "Memory that the budget has given out.");
   prometheus::Gauge& descriptors = Gauge("open_files", "Open file descriptors.");
   absl::Time cache_sized = absl::InfinitePast();
 };
@@ -102,7 +103,8 @@ std::string Metrics::Render() {
     all.cache_sized = absl::Now();
   }
   set(all.memory, PrivateMemory());
-  set(all.kept, service_.engine().memory_in_use());
+  set(all.kept, service_.tables().kept_bytes());
+  set(all.reserved, service_.tables().reserved_bytes());
   std::error_code ignored;
   set(all.descriptors,
       std::distance(std::filesystem::directory_iterator("/proc/self/fd", ignored), {}));

@@ -3,8 +3,9 @@
 #include <grpcpp/server_context.h>
 
 #include <list>
-#include <mutex>
 #include <string_view>
+
+#include "base/mutex.h"
 
 namespace saiplan::server {
 namespace {
@@ -36,7 +37,7 @@ class OpenStreams final : public hooks::ServerInterceptorFactoryInterface {
   };
 
   void Add(grpc::ServerContextBase* context) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     open_.push_back(context);
     if (open_.size() <= kMaxReflectionStreams) return;
     open_.front()->TryCancel();
@@ -44,12 +45,12 @@ class OpenStreams final : public hooks::ServerInterceptorFactoryInterface {
   }
 
   void Remove(grpc::ServerContextBase* context) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     open_.remove(context);
   }
 
-  std::mutex mutex_;
-  std::list<grpc::ServerContextBase*> open_;  // Oldest first.
+  Mutex mutex_;
+  std::list<grpc::ServerContextBase*> open_ ABSL_GUARDED_BY(mutex_);  // Oldest first.
 };
 
 }  // namespace

@@ -24,6 +24,7 @@
 #include "server/network/reflection.h"
 #include "server/network/router.h"
 #include "server/network/status_pages.h"
+#include "storage/bucket/bucket.h"
 
 namespace saiplan::server {
 namespace {
@@ -106,8 +107,9 @@ std::string AccessOf(const Config& config) {
 }
 
 // Reloads tokens, and watches the certificate and memory, until one of `signals` comes.
-void Tend(const Config& config, const sigset_t& signals, Access& access, Log& log,
-          std::atomic<bool>& memory_is_short, absl::FunctionRef<void(bool)> set_ready) {
+void Tend(const Config& config, const sigset_t& signals, Authenticator& access, Log& log,
+          OpenTables& tables, std::atomic<bool>& memory_is_short,
+          absl::FunctionRef<void(bool)> set_ready) {
   absl::Status tokens;
   absl::Status certificate;
   for (unsigned tick = 1; sigtimedwait(&signals, nullptr, &kTick) < 0; ++tick) {
@@ -117,6 +119,7 @@ void Tend(const Config& config, const sigset_t& signals, Access& access, Log& lo
     }
     memory_is_short = PrivateMemory() > config.memory.count;
     if (tick % (10 * kReloadSeconds) != 0) continue;
+    tables.DropIdle();
     Report(log, "tokens", access.Reload(), tokens);
     if (config.tls_cert.empty()) continue;
     Report(log, "certificate", CheckKeyPair(config.tls_cert, config.tls_key), certificate);
@@ -139,11 +142,11 @@ absl::Status Serve(const Config& config) {
   }
   YieldDisks();
 
-  ASSIGN_OR_RETURN(const std::unique_ptr<Access> access, Access::Create(config));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Authenticator> access, Authenticator::Create(config));
   ASSIGN_OR_RETURN(const auto credentials, Credentials(config));
   ASSIGN_OR_RETURN(Address address, Address::Parse(config.listen));
   Log log;
-  Service service(config, true);
+  Service service(config, /*long_lived=*/true, storage::BucketStore);
   std::atomic<bool> memory_is_short = false;
   Admission admission(
       {config.requests, config.queue_timeout, [&] { return memory_is_short.load(); }});
@@ -165,7 +168,8 @@ absl::Status Serve(const Config& config) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(address.ToString(), credentials, &port).RegisterService(&router);
+  builder.AddListeningPort(address.ToString(), credentials, &port);
+  router.RegisterWith(builder);
   Tune(config, admission, builder);
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) {
@@ -197,7 +201,7 @@ absl::Status Serve(const Config& config) {
     }
   }
 
-  Tend(config, signals, *access, log, memory_is_short, set_ready);
+  Tend(config, signals, *access, log, service.tables(), memory_is_short, set_ready);
   log.Write(LogLine("info", "draining"));
   ready = false;
   // Another Ctrl-C ends the process at once.

@@ -21,8 +21,8 @@ using boost::system::error_code;
 
 constexpr size_t kMaxConnections = 64;
 
-struct Exchange {
-  explicit Exchange(tcp::socket socket) : socket(std::move(socket)) {}
+struct Conversation {
+  explicit Conversation(tcp::socket socket) : socket(std::move(socket)) {}
   tcp::socket socket;
   boost::beast::flat_buffer buffer;
   http::request<http::empty_body> request;
@@ -51,24 +51,24 @@ class Pages final : public StatusPages {
         pause_.async_wait([this](error_code) { Accept(); });
         return;
       }
-      Answer(std::make_shared<Exchange>(std::move(socket)));
+      Answer(std::make_shared<Conversation>(std::move(socket)));
       Accept();
     });
   }
 
-  void Answer(const std::shared_ptr<Exchange>& exchange) {
+  void Answer(const std::shared_ptr<Conversation>& conversation) {
     // New connections push out old ones, so that idle ones cannot lock a probe out.
-    recent_.push_back(exchange);
+    recent_.push_back(conversation);
     if (recent_.size() > kMaxConnections) {
       if (const auto oldest = recent_.front().lock()) oldest->socket.close();
       recent_.pop_front();
     }
-    http::async_read(exchange->socket, exchange->buffer, exchange->request,
-                     [this, exchange](error_code error, size_t) {
+    http::async_read(conversation->socket, conversation->buffer, conversation->request,
+                     [this, conversation](error_code error, size_t) {
                        if (error) return;
-                       Fill(exchange->request.target(), exchange->response);
-                       http::async_write(exchange->socket, exchange->response,
-                                         [exchange](error_code, size_t) {});
+                       Fill(conversation->request.target(), conversation->response);
+                       http::async_write(conversation->socket, conversation->response,
+                                         [conversation](error_code, size_t) {});
                      });
   }
 
@@ -92,7 +92,7 @@ class Pages final : public StatusPages {
   tcp::acceptor acceptor_;
   const uint16_t port_;
   asio::steady_timer pause_{io_};
-  std::deque<std::weak_ptr<Exchange>> recent_;
+  std::deque<std::weak_ptr<Conversation>> recent_;
   std::jthread thread_;
 };
 

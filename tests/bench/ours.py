@@ -32,7 +32,7 @@ class Ours:
             "sources": ",".join(map(str, self._table.sources)),
             "token_map": self._token_map(),
             "scratch": self._scratch,
-            "memory": _MEMORY // 2,
+            "memory": _MEMORY,
         }
         command = [str(_TIMER), *(f"--{name}={value}" for name, value in flags.items()), *filters]
         return [json.loads(line) for line in subprocess.check_output(command).splitlines()]

@@ -61,8 +61,6 @@ def _requests(api: Api, table: BenchTable) -> Iterator[tuple[str, Request]]:
     yield "Plan, 1,000,000 splits", _planner("Plan", **dense, split_count=1_000_000)
     for name, text in _filters(table.seed).items():
         yield f"Plan, {name}", _planner("Plan", **source, filter=text)
-        if name == "10,000 index lookups":
-            continue  # Waiting for its handle would take minutes.
         for split in api.plan(table.folder, text, split_count=1, handles_only=True).messages:
             yield f"DoGet, {name}", _flight("DoGet", flight.Ticket(split.handle))
     literals = [{"integer": n * 7919 % 999_007} for n in range(999_000)]

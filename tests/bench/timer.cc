@@ -19,14 +19,14 @@
 #include "base/status.h"
 #include "cql/expression.h"
 #include "cql/filter.h"
-#include "planner/engine.h"
 #include "planner/plan.h"
-#include "planner/table.h"
-#include "planner/workspace.h"
+#include "planner/warm.h"
 #include "saiplan/client.h"
-#include "scanner/scan.h"
-#include "storage/cache.h"
-#include "storage/resolver.h"
+#include "scanner/arrow/scan.h"
+#include "storage/cache/cache.h"
+#include "storage/sources/resolver.h"
+#include "table/open_tables.h"
+#include "table/table.h"
 
 ABSL_FLAG(std::string, work, "",
           "served_plan, first_plan, plan, scan, unpruned_scan or decompress");
@@ -35,7 +35,7 @@ ABSL_FLAG(std::string, token_map, "", "JSON, if the sources are replicas; all ar
 ABSL_FLAG(std::string, server, "", "HOST:PORT, for served_plan");
 ABSL_FLAG(std::string, scratch, "", "An empty folder for caches");
 ABSL_FLAG(int, threads, 1, "Threads of the work in this process");
-ABSL_FLAG(uint64_t, memory, uint64_t{1} << 30, "Bytes that this process keeps between runs");
+ABSL_FLAG(uint64_t, memory, uint64_t{2} << 30, "The memory budget of this process");
 ABSL_FLAG(int, runs, 3, "The fewest timed runs");
 ABSL_FLAG(double, seconds, 0.3, "Runs go on until they have taken this long");
 
@@ -80,12 +80,12 @@ class InProcess {
   explicit InProcess(const std::filesystem::path& cache_directory)
       : cache_(storage::Cache::Open({.directory = cache_directory})),
         resolver_(storage::Resolver::Create({}, *cache_)),
-        engine_(*cache_, {.threads = static_cast<size_t>(absl::GetFlag(FLAGS_threads)),
+        tables_(*cache_, {.threads = static_cast<size_t>(absl::GetFlag(FLAGS_threads)),
                           .memory_bytes = absl::GetFlag(FLAGS_memory)}) {}
 
   absl::Status Warm() {
     ASSIGN_OR_RETURN(const auto table, Open());
-    return table->Warm(context_, [](size_t, size_t) {});
+    return planner::Warm(view_, *table, [](size_t, size_t) {});
   }
 
   absl::StatusOr<Counts> Plan(const std::string& text) {
@@ -93,7 +93,7 @@ class InProcess {
     ASSIGN_OR_RETURN(const cql::Filter filter, Bind(text, *table));
     ASSIGN_OR_RETURN(const planner::Plan plan, MakePlan(table, filter));
     Counts counts;
-    RETURN_IF_ERROR(plan.ForEachSplit(context_, [&](planner::Split& split) {
+    RETURN_IF_ERROR(plan.ForEachSplit([&](planner::Split& split) {
       counts.partitions += split.partitions;
       counts.data_bytes += split.data_bytes;
       counts.file_bytes += split.file_bytes;
@@ -115,17 +115,15 @@ class InProcess {
                      MakePlan(table, prune ? options.filter : cql::Filter{}));
     std::atomic<uint64_t> rows = 0;
     const uint64_t read_before = context_.data_bytes_read;
-    RETURN_IF_ERROR(
-        table->workspace().pool().ForEach(plan.split_count(), [&](size_t index) -> absl::Status {
-          ASSIGN_OR_RETURN(planner::Split split, plan.Resolve(context_, index));
-          ASSIGN_OR_RETURN(auto scan,
-                           scanner::Scan::Open(context_, table, std::move(split), options));
-          while (true) {
-            ASSIGN_OR_RETURN(const scanner::Batch batch, scan->Next());
-            if (!batch.rows) return absl::OkStatus();
-            rows += batch.rows->num_rows();
-          }
-        }));
+    RETURN_IF_ERROR(view_.pool().ForEach(plan.split_count(), [&](size_t index) -> absl::Status {
+      ASSIGN_OR_RETURN(planner::Split split, plan.Resolve(index));
+      ASSIGN_OR_RETURN(auto scan, scanner::Scan::Open(context_, table, std::move(split), options));
+      while (true) {
+        ASSIGN_OR_RETURN(const scanner::Batch batch, scan->Next());
+        if (!batch.rows) return absl::OkStatus();
+        rows += batch.rows->num_rows();
+      }
+    }));
     return Counts{.file_bytes = context_.data_bytes_read - read_before, .rows = rows};
   }
 
@@ -144,31 +142,32 @@ class InProcess {
   }
 
  private:
-  absl::StatusOr<std::shared_ptr<const planner::Table>> Open() {
+  absl::StatusOr<std::shared_ptr<const Table>> Open() {
     const storage::SourceRequest request{.sources = absl::GetFlag(FLAGS_sources),
                                          .token_map = absl::GetFlag(FLAGS_token_map),
                                          .consistency = storage::Consistency::kAll};
     ASSIGN_OR_RETURN(storage::Resolved resolved,
                      resolver_->Resolve(context_, request, {.everything = true}));
     now_ = resolved.snapshot.created_at.value_or(absl::Now());
-    return engine_.Open(context_, std::move(resolved.snapshot));
+    return Table::Open(view_, std::move(resolved.snapshot));
   }
 
-  static absl::StatusOr<cql::Filter> Bind(const std::string& text, const planner::Table& table) {
+  static absl::StatusOr<cql::Filter> Bind(const std::string& text, const Table& table) {
     ASSIGN_OR_RETURN(const cql::Expression expression, cql::ParseExpression(text));
     return cql::Bind(expression, table.schema());
   }
 
-  absl::StatusOr<planner::Plan> MakePlan(std::shared_ptr<const planner::Table> table,
+  absl::StatusOr<planner::Plan> MakePlan(std::shared_ptr<const Table> table,
                                          const cql::Filter& filter) {
-    return planner::Plan::Make(context_, std::move(table), filter,
+    return planner::Plan::Make(view_, std::move(table), filter,
                                {.reference_time = now_, .bypass_result_cache = true});
   }
 
   Context context_;
   std::unique_ptr<storage::Cache> cache_;
   std::unique_ptr<storage::Resolver> resolver_;
-  planner::Engine engine_;
+  OpenTables tables_;
+  const View view_{tables_, context_};
   absl::Time now_;
 };
 

@@ -30,27 +30,30 @@ def _before(file: str, text: str, inserted: str) -> Edit:
     return Edit(file, rf"(?={re.escape(text)})", inserted + "\n")
 
 
-def _constant(file: str, name: str, value: int) -> Edit:
-    return Edit(file, rf"\b{name} = [^;]*;", f"{name} = {value};")
+def _thresholds(**values: object) -> Edit:
+    fields = ", ".join(f".{name} = {value}" for name, value in values.items())
+    return Edit(
+        "server/service.cc", r"(?<=\.has_background = long_lived)", f", .thresholds = {{{fields}}}"
+    )
 
 
 def _no_hits_on(test: str) -> Edit:
     return _before(
-        "planner/hits.cc",
+        "planner/index/lookup_results.cc",
         "if (outcome.ok() || IsInterruption(outcome))",
         f"if (absl::{test}(outcome)) return Edit(leaf, sstable) = {{}}, absl::OkStatus();",
     )
 
 
 # As the command plans, which has no background to make them in.
-_NO_LINKS = Edit("planner/selection.cc", r"uses_links_ = CanUseLinks\(\);", "")
+_NO_LINKS = _thresholds(links_rows="false")
 
 BROKEN: dict[str, Edit | list[Edit]] = {
     "1: AND within each SSTable": _before(
-        "planner/selection.cc",
+        "planner/match/candidates.cc",
         "RETURN_IF_ERROR(OpenRowKeys());",
-        """if (s.root.op == Node::Op::kAnd && leaves_.size() == 2) for (size_t i : sstables_) {
-             auto& first = const_cast<Hits&>(s.hits.At(leaves_[0], i)).rows;
+        """if (s.root.op == Condition::Op::kAnd && leaves_.size() == 2) for (size_t i : sstables_) {
+             auto& first = const_cast<LookupResult&>(s.hits.At(leaves_[0], i)).rows;
              const auto& second = s.hits.At(leaves_[1], i).rows;
              if (first && second && !s.hits.HasWholeSSTables(leaves_[1]) &&
                  s.query.leaves[leaves_[0]].is_by_row == s.query.leaves[leaves_[1]].is_by_row)
@@ -58,73 +61,66 @@ BROKEN: dict[str, Edit | list[Edit]] = {
            }""",
     ),
     "2: SSTables with no hit are not read": _before(
-        "planner/ranges.cc",
+        "planner/splits/ranges.cc",
         "if (ranges.byte_ranges.empty()) continue;",
-        """if (const Node& root = selection_.root; root.op == Node::Op::kLeaf &&
-               selection_.query.leaves[root.leaf].index != nullptr) {
-             const Hits& hits = selection_.hits.At(root.leaf, ranges.sstable);
+        """if (const Condition& root = candidates_.root; root.op == Condition::Op::kLeaf &&
+               candidates_.query.leaves[root.leaf].index != nullptr) {
+             const LookupResult& hits = candidates_.hits.At(root.leaf, ranges.sstable);
              if (!hits.is_all && hits.count == 0) continue;
            }""",
     ),
     "3: a missing index has no hits": _no_hits_on("IsNotFound"),
     "4: a leaf with no index has no hits": _before(
-        "planner/query.cc",
+        "planner/query/query.cc",
         'return Everything(predicate, "no_index"',
-        "return {Node::Op::kNone};",
+        "return {Condition::Op::kNone};",
     ),
     "5: != is the complement of =": _before(
-        "planner/hits.cc",
+        "planner/index/lookup_results.cc",
         "hits.count = hits.matches.Count();",
         """if (const auto& sides = leaf.probe.ranges; sides.size() == 2) {
-             const auto equal = hits.index->Find(context, {{*sides[0].high, sides[1].low}});
-             const IdSet matched = *hits.index->Decode(context, *equal);
+             const auto equal = hits.index->Find({{*sides[0].high, sides[1].low}});
+             const IdSet matched = *hits.index->Decode(*equal);
              hits.matches = {};
              for (uint32_t row = 0; row < hits.index->row_count(); ++row)
                if (!matched.Contains(row)) hits.matches.rows.push_back(row);
            }""",
     ),
     "6: values that an index omits are forgotten": Edit(
-        "planner/hits.cc", r"omission\.MayBeIn\(leaf\.probe\.ranges\)", "false"
+        "planner/index/lookup_results.cc", r"omission\.MayBeIn\(leaf\.probe\.ranges\)", "false"
     ),
     "7: a damaged index has no hits": _no_hits_on("IsDataLoss"),
     "8: an index is believed at any reference time": _before(
-        "planner/index_trust.cc",
+        "planner/index/sstable_index.cc",
         "const int64_t now = ",
         "reference_time = std::max(reference_time, *table_->snapshot().created_at);",
     ),
     "9: with no links, rows are matched by row id across SSTables": [
         _NO_LINKS,
         Edit(
-            "planner/row_matcher.cc",
+            "planner/match/row_matcher.cc",
             r"cursor\.Find\(clustering_, other\.begin, other\.end\)",
             "std::optional<uint64_t>(row - piece.begin + other.begin)",
         ),
     ],
     "9: a row's other versions are not linked": Edit(
-        "planner/row_links.cc", r"versions_\.size\(\) > 1", "false"
+        "planner/match/row_links.cc", r"versions_\.size\(\) > 1", "false"
     ),
-    "3: row ids that have drifted are believed": Edit(
-        "planner/index_trust.cc", r"is_cleared = verdict->is_cleared;", ""
-    ),
+    "3: row ids that have drifted are believed": [
+        _thresholds(small_table_bytes=0, one_read_bytes=0),
+        Edit("planner/index/sstable_index.cc", r"is_cleared = verdict->is_cleared;", ""),
+    ],
 }
 
 # Small tables then take the paths of large ones, with none of the checks that small ones get.
-_AS_LARGE = [
-    _constant("planner/table.cc", "kSmallTableBytes", 0),
-    _constant("planner/index_trust.cc", "kOneReadBytes", 0),
-    _constant("planner/layout.cc", "kShardEntries", 8),
-    _constant("planner/selection.cc", "kPostingsPerSeed", 0),
-]
+_AS_LARGE = {"small_table_bytes": 0, "one_read_bytes": 0}
+_SMALL_SHARDS = _AS_LARGE | {"shard_entries": 8}
+_SEEKS = {"least_sought_partitions": 0, "entries_per_seek": 0, "seeks_when_warm": "true"}
 SOUND = {
-    "no links": [_NO_LINKS],
-    "shards": _AS_LARGE,
-    "transient": [*_AS_LARGE, _constant("planner/layout.cc", "kBytesPerSlot", 10**12)],
-    "seeks": [
-        *_AS_LARGE,
-        _constant("planner/selection.cc", "kLeastSampledPartitions", 0),
-        _constant("planner/selection.cc", "kEntriesPerSeek", 0),
-        Edit("planner/selection.cc", r"IsLayoutWarm\([^)]*\)", "false"),
-    ],
+    "no links": _NO_LINKS,
+    "shards": _thresholds(**_SMALL_SHARDS, postings_per_seed=0),
+    "transient": _thresholds(**_SMALL_SHARDS, bytes_per_slot=10**12, postings_per_seed=0),
+    "seeks": _thresholds(**_AS_LARGE, **_SEEKS, shard_entries=8, postings_per_seed=0),
 }
 
 

@@ -1,9 +1,9 @@
 # It compiles only the parsers and what relies on them: no gRPC, RocksDB or Boost. Every preset
 # defines it, for the linter's sake, and only "fuzz" can link it.
 set(patterns
-  base/*.cc cql/*.cc sstable_index/*.cc sstable_data/*.cc sai_reader/*.cc planner/*.cc scanner/*.cc
-  server/parsing.cc server/requests.cc server/sealed.cc storage/descriptor.cc storage/local_file.cc
-  storage/mapping.cc storage/pin.cc storage/throttle.cc)
+  base/*.cc cql/*.cc sstable_index/*.cc sstable_data/*.cc sai_reader/*.cc table/*.cc planner/*.cc
+  planner/*/*.cc scanner/*.cc scanner/*/*.cc server/parsing.cc server/requests.cc server/envelope.cc
+  storage/file/*.cc storage/request/pin.cc)
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
 file(GLOB fuzzed CONFIGURE_DEPENDS ${patterns})
 file(GLOB harness CONFIGURE_DEPENDS *.cc)
@@ -16,7 +16,7 @@ target_precompile_headers(saiplan_fuzzed PRIVATE
 target_link_libraries(saiplan_fuzzed PUBLIC
   saiplan_options saiplan_proto Arrow::arrow_shared Crc32c::crc32c absl::statusor hwy::hwy ICU::i18n
   ICU::uc libdeflate::libdeflate_shared Snappy::snappy saiplan_dep::gmp saiplan_dep::lz4
-  saiplan_dep::xxhash saiplan_dep::zstd)
+  saiplan_dep::xxhash saiplan_dep::zstd simdutf::simdutf)
 
 add_executable(saiplan_fuzz EXCLUDE_FROM_ALL ${harness})
 target_link_libraries(saiplan_fuzz PRIVATE saiplan_fuzzed)

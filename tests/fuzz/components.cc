@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "planner/directory.h"
+#include "planner/layout/offset_table_source.h"
 #include "planner/verify.h"
 #include "scanner/values.h"
 #include "tests/fuzz/checksums.h"
@@ -15,7 +15,7 @@
 namespace saiplan::fuzz {
 namespace {
 
-using TablePtr = std::shared_ptr<const planner::Table>;
+using TablePtr = std::shared_ptr<const Table>;
 
 struct Component {
   std::string target;
@@ -84,16 +84,16 @@ std::string UncompressedRows(const storage::Contents& contents, const std::strin
 }
 
 // Plans of tables as small as the fixtures never seek, nor look up keys one by one.
-absl::Status Seek(const Context& context, const planner::SSTable& sstable) {
+absl::Status Seek(const View& view, const SSTable& sstable) {
   std::vector<cql::Token> cuts;
   for (int64_t step = -7; step < 8; ++step) cuts.push_back(step * (cql::kMaxToken / 8));
   cuts.push_back(cql::kMaxToken);
-  const auto directory = planner::SampleDirectory(context, sstable, cuts, /*with_rows=*/true);
-  if (!sstable.sai_status().ok()) return directory.status();
-  ASSIGN_OR_RETURN(const auto keys, sstable.OpenKeys(context, sai::Shared::kPartitionKeys));
+  const auto offsets = planner::SampleOffsetTable(view, sstable, cuts, /*with_rows=*/true);
+  if (!sstable.sai_status().ok()) return offsets.status();
+  ASSIGN_OR_RETURN(const auto keys, sstable.OpenKeys(view, sai::SharedPart::kPartitionKeys));
   sai::KeyStore::Cursor cursor(*keys);
   cursor.Find(std::string(cursor.At(keys->size() / 2)), 0, keys->size());
-  return directory.status();
+  return offsets.status();
 }
 
 absl::Status Scan(const Case& given, const TablePtr& table, const cql::Filter& filter,
@@ -115,12 +115,13 @@ constexpr std::array<absl::Status (*)(const Case&, const TablePtr&), 5> kUses = 
       return Scan(given, table, given.narrow, kJson);
     },
     [](const Case& given, const TablePtr& table) {
-      return scanner::ListValues(Context(), table, given.column, kNow, !given.limit).status();
+      return scanner::ListValues(Request(Tables()), table, given.column, kNow, !given.limit)
+          .status();
     },
     [](const Case&, const TablePtr& table) {
-      return planner::Verify(Context(), *table, kNow).status();
+      return planner::Verify(Request(Tables()), *table, kNow).status();
     },
-    [](const Case&, const TablePtr& table) { return Seek(Context(), table->sstable(0)); },
+    [](const Case&, const TablePtr& table) { return Seek(Request(Tables()), table->sstable(0)); },
 };
 
 absl::Status Run(const Component& component, std::span<const Case> cases, std::string_view input) {

@@ -2,17 +2,17 @@
 #include <array>
 
 #include "base/digest.h"
-#include "saiplan/wire/v1/sealed.pb.h"
+#include "saiplan/wire/v1/envelope.pb.h"
+#include "server/envelope.h"
 #include "server/requests.h"
-#include "server/sealed.h"
-#include "storage/pin.h"
+#include "storage/request/pin.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/truth.h"
 
 namespace saiplan::fuzz {
 namespace {
 
-using server::Sealed;
+using server::Envelope;
 
 constexpr size_t kSealHeaderSize = 7;
 
@@ -29,13 +29,13 @@ void RunSources(std::string_view input) { storage::Pin::Decode(input).IgnoreErro
 
 void RunPin(std::string_view input) {
   wire::v1::Pin pin;
-  if (Unseal(Sealed::kPin, WithChecksum(input), pin).ok()) RunSources(pin.sources());
+  if (FromEnvelope(Envelope::kPin, WithChecksum(input), pin).ok()) RunSources(pin.sources());
 }
 
 void RunRequest(std::string_view input) {
   static const auto& schema = *new cql::Schema(cql::FixtureSchema("types_nb"));
   v1::PlanRequest request;
-  if (!Unseal(Sealed::kRequest, WithChecksum(input), request).ok()) return;
+  if (!FromEnvelope(Envelope::kRequest, WithChecksum(input), request).ok()) return;
   RunPin(request.pin());
   server::ToSourceRequest(request).IgnoreError();
   server::ToPlanOptions(request).IgnoreError();
@@ -46,7 +46,8 @@ void RunRequest(std::string_view input) {
 
 void RunHandle(std::string_view input) {
   wire::v1::Handle handle;
-  if (Unseal(Sealed::kHandle, WithChecksum(input), handle).ok()) RunRequest(handle.request());
+  if (FromEnvelope(Envelope::kHandle, WithChecksum(input), handle).ok())
+    RunRequest(handle.request());
 }
 
 constexpr std::array kLayers = {RunSources, RunPin, RunRequest, RunHandle};
@@ -57,15 +58,16 @@ void AddSeeds(const std::string& schema, const v1::Expression& tree,
   wire::v1::Pin pin;
   pin.set_sources(storage::Pin{.sources = {"/data"}, .schema = schema, .nodes = {1}}.Encode());
   v1::PlanRequest request;
-  request.set_pin(Seal(Sealed::kPin, pin));
+  request.set_pin(ToEnvelope(Envelope::kPin, pin));
   request.set_filter("c_int > 30");
   *request.mutable_expression() = tree;
   request.mutable_read()->add_columns("writetime(c_text)");
   wire::v1::Handle handle;
-  handle.set_request(Seal(Sealed::kRequest, request));
+  handle.set_request(ToEnvelope(Envelope::kRequest, request));
   handle.add_replicas("node1");
-  seeds.insert(seeds.end(), {Seed(0, pin.sources()), Seed(1, request.pin()),
-                             Seed(2, handle.request()), Seed(3, Seal(Sealed::kHandle, handle))});
+  seeds.insert(seeds.end(),
+               {Seed(0, pin.sources()), Seed(1, request.pin()), Seed(2, handle.request()),
+                Seed(3, ToEnvelope(Envelope::kHandle, handle))});
 }
 
 }  // namespace

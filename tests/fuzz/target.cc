@@ -4,15 +4,20 @@
 #include <arrow/status.h>
 
 #include "cql/format.h"
+#include "planner/splits/keys.h"
 #include "tests/support/memory_snapshot.h"
 
 namespace saiplan::fuzz {
 
-absl::StatusOr<std::shared_ptr<const planner::Table>> Open(storage::Snapshot snapshot) {
-  static auto& cache = *new storage::MemoryCache;
-  static auto& engine = *new planner::Engine(cache, {.memory_bytes = 8 << 20});
-  RETURN_IF_ERROR(cache.Clear());
-  return engine.Open(Context(), std::move(snapshot));
+OpenTables& Tables() {
+  static auto& cache = *new storage::FakeCache;
+  static auto& tables = *new OpenTables(cache, {.memory_bytes = 16 << 20});
+  cache.Clear().IgnoreError();
+  return tables;
+}
+
+absl::StatusOr<std::shared_ptr<const Table>> Open(storage::Snapshot snapshot) {
+  return Table::Open(Request(Tables()), std::move(snapshot));
 }
 
 std::vector<std::string> FiltersOn(std::string_view fixture, int column) {
@@ -33,24 +38,24 @@ std::vector<std::string> FiltersOn(std::string_view fixture, int column) {
   return filters;
 }
 
-absl::StatusOr<uint64_t> CountRows(const std::shared_ptr<const planner::Table>& table,
+absl::StatusOr<uint64_t> CountRows(const std::shared_ptr<const Table>& table,
                                    const cql::Filter& pruning,
                                    const scanner::ScanOptions& options) {
-  const Context context;
+  const Request request(Tables());
   ASSIGN_OR_RETURN(
       const planner::Plan plan,
-      planner::Plan::Make(context, table, pruning,
+      planner::Plan::Make(request, table, pruning,
                           {.reference_time = kNow, .split_count = 2, .bypass_result_cache = true}));
   uint64_t rows = 0;
-  RETURN_IF_ERROR(plan.ForEachSplit(context, [&](const planner::Split& split) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto scan, scanner::Scan::Open(context, table, split, options));
+  RETURN_IF_ERROR(plan.ForEachSplit([&](const planner::Split& split) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto scan, scanner::Scan::Open(request.context, table, split, options));
     while (true) {
       ASSIGN_OR_RETURN(const scanner::Batch batch, scan->Next());
       if (batch.rows == nullptr) break;
       Require(batch.rows->Validate().ok(), "a batch is valid");
       rows += batch.rows->num_rows();
     }
-    return planner::ForEachKey(context, *table, split,
+    return planner::ForEachKey(request, *table, split,
                                [](cql::Token, std::string_view) { return absl::OkStatus(); });
   }));
   return rows;

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "planner/engine.h"
 #include "planner/plan.h"
-#include "scanner/scan.h"
+#include "scanner/arrow/scan.h"
+#include "table/open_tables.h"
 
 namespace saiplan::fuzz {
 
@@ -46,15 +46,18 @@ inline std::string Seed(size_t choice, std::string_view rest) {
 }
 
 // Opens a snapshot on one engine, which keeps what it made of the files that do not change.
-absl::StatusOr<std::shared_ptr<const planner::Table>> Open(storage::Snapshot snapshot);
+absl::StatusOr<std::shared_ptr<const Table>> Open(storage::Snapshot snapshot);
 
 // Filters on `column` of a fixture that its index can answer, with values that it holds.
 std::vector<std::string> FiltersOn(std::string_view fixture, int column);
 
 // Plans `pruning`, scans the plan with `options`, and counts the rows.
-absl::StatusOr<uint64_t> CountRows(const std::shared_ptr<const planner::Table>& table,
+absl::StatusOr<uint64_t> CountRows(const std::shared_ptr<const Table>& table,
                                    const cql::Filter& pruning, const scanner::ScanOptions& options);
 
 inline constexpr absl::Time kNow = absl::FromUnixSeconds(1'735'700'000);  // Early on 2025-01-01.
+
+// What all inputs share, with nothing in the disk cache.
+OpenTables& Tables();
 
 }  // namespace saiplan::fuzz

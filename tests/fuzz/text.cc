@@ -20,7 +20,7 @@ constexpr std::array kFilterForms = {
 };
 
 // A filter that binds must find as many rows through its plan as through the whole table.
-void RunFilter(const std::shared_ptr<const planner::Table>& table, std::string_view text) {
+void RunFilter(const std::shared_ptr<const Table>& table, std::string_view text) {
   const absl::StatusOr<cql::Expression> expression = cql::ParseExpression(text);
   if (!expression.ok()) return;
   cql::ToString(*expression);
@@ -34,7 +34,7 @@ void RunFilter(const std::shared_ptr<const planner::Table>& table, std::string_v
 Target FilterTarget() {
   std::vector<std::string> seeds;
   for (const char* form : kFilterForms) seeds.push_back(Seed(0, form));
-  std::vector<std::shared_ptr<const planner::Table>> tables;
+  std::vector<std::shared_ptr<const Table>> tables;
   for (const char* fixture : {"indexed", "descending", "types_da", "hazard_numbers", "wide_da"}) {
     tables.push_back(cql::Must(Open(storage::SnapshotOf(storage::FixtureContents(fixture)))));
     for (int column = 0; column < std::ssize(tables.back()->schema().columns); ++column) {

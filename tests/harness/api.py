@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -67,11 +68,14 @@ class Api:
         self._channel.close()
         self._flight.close()
 
+    def raw_stream(self, method: str, **fields: Any) -> Iterable[bytes]:
+        call = self._channel.unary_stream(f"/saiplan.v1.Planner/{method}")
+        replies: Iterable[bytes] = call(serialize(method, **fields), timeout=_DEADLINE_SECONDS)
+        return replies
+
     def stream(self, method: str, **fields: Any) -> list[Any]:
         response = _messages()[f"saiplan.v1.{method}Response"]
-        call = self._channel.unary_stream(f"/saiplan.v1.Planner/{method}")
-        replies = call(serialize(method, **fields), timeout=_DEADLINE_SECONDS)
-        return [response.FromString(reply) for reply in replies]
+        return [response.FromString(reply) for reply in self.raw_stream(method, **fields)]
 
     def drain(self, path: str, request: bytes, seconds: float) -> None:
         """Calls any method, and drops its answers until they end or the deadline passes."""

@@ -68,9 +68,11 @@ class Saiplan:
         return self.output(command, *arguments, *options, "--format", "json", stdin=where)
 
     @contextmanager
-    def serve(self, *arguments: object) -> Iterator[Server]:
+    def serve(self, *arguments: object, cgroup: Path | None = None) -> Iterator[Server]:
         """Runs a server on a free loopback port."""
         command = [str(self.binary), "serve", "--listen", "127.0.0.1:0", *map(str, arguments)]
+        if cgroup:
+            command = ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"', str(cgroup), *command]
         with (
             tempfile.TemporaryFile("w+") as log,
             subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process,

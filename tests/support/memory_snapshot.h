@@ -4,15 +4,16 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/digest.h"
+#include "base/mutex.h"
 #include "base/status.h"
-#include "storage/cache.h"
-#include "storage/snapshot.h"
+#include "storage/cache/cache.h"
+#include "storage/request/snapshot.h"
+#include "table/view.h"
 #include "tests/support/truth.h"
 
 // Fixtures held in memory, so that a test can change their bytes or fail their reads.
@@ -62,7 +63,7 @@ class MemoryFile final : public File {
   FileBehaviour behaviour_;
 };
 
-class MemoryCache final : public Cache {
+class FakeCache final : public Cache {
  public:
   absl::StatusOr<Blob> Load(const Context& context, const File& file) override {
     std::string bytes(file.size(), '\0');
@@ -71,7 +72,7 @@ class MemoryCache final : public Cache {
   }
 
   std::optional<Blob> Get(const Context& /*context*/, std::string_view key) override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     const auto found = values_.find(key);
     return found == values_.end() ? std::nullopt : std::optional(found->second);
   }
@@ -79,21 +80,21 @@ class MemoryCache final : public Cache {
   void Put(std::string_view key, std::span<const std::string_view> parts) override {
     std::string value;
     for (const std::string_view part : parts) value.append(part);
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     values_[std::string(key)] = BlobOf(value);
   }
 
   CacheStats Stats() override { return {}; }
 
   absl::Status Clear() override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     values_.clear();
     return absl::OkStatus();
   }
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, Blob, std::less<>> values_;
+  Mutex mutex_;
+  std::map<std::string, Blob, std::less<>> values_ ABSL_GUARDED_BY(mutex_);
 };
 
 using Contents = std::map<std::string, std::string>;  // By file name.
@@ -117,3 +118,17 @@ inline Snapshot SnapshotOf(const Contents& contents, const FileBehaviour& behavi
 }
 
 }  // namespace saiplan::storage
+
+namespace saiplan {
+
+// One request of a test, which stands in for its view.
+struct Request {
+  explicit Request(OpenTables& tables, std::function<bool()> is_cancelled = nullptr)
+      : context{.is_cancelled = std::move(is_cancelled)}, view(tables, context) {}
+  operator const View&() const { return view; }  // NOLINT(google-explicit-constructor)
+
+  Context context;
+  const View view;
+};
+
+}  // namespace saiplan

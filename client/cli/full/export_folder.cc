@@ -4,15 +4,15 @@
 #include <arrow/io/interfaces.h>
 
 #include <filesystem>
-#include <mutex>
 #include <random>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/status.h"
 #include "client/cli/output.h"
 #include "client/cli/request.h"
 #include "proto/arrow_status.h"
-#include "storage/bucket_connection.h"
+#include "storage/bucket/bucket_connection.h"
 
 namespace saiplan::cli {
 namespace {
@@ -60,7 +60,7 @@ class Folder : public ExportFolder {
 
  protected:
   absl::StatusOr<Stream> CreateDraft(const std::string& drafts, const std::string& stem) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     stems_.push_back(stem);
     return FromArrow(files_->OpenOutputStream(absl::StrCat(drafts, "/", stem, kDraft)));
   }
@@ -75,8 +75,8 @@ class Folder : public ExportFolder {
   const std::string path_;
   const std::string name_;
   const bool overwrite_;
-  std::mutex mutex_;
-  std::vector<std::string> stems_;
+  Mutex mutex_;
+  std::vector<std::string> stems_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Made beside its place, and renamed into it whole.

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "storage/resolver.h"
+#include "storage/sources/resolver.h"
 
 namespace arrow::io {
 class OutputStream;

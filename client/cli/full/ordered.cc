@@ -5,12 +5,13 @@
 #include <condition_variable>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/checkpoint.h"
+#include "base/mutex.h"
 #include "base/status.h"
 
 namespace saiplan::cli {
@@ -42,8 +43,8 @@ class Lanes {
       : count_(count), ahead_(ahead), max_bytes_(max_bytes) {}
 
   std::optional<size_t> Claim() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return stopped_ || next_ < head_ + ahead_; });
+    Lock lock(mutex_);
+    while (!stopped_ && next_ >= head_ + ahead_) changed_.wait(lock);
     if (stopped_ || next_ == count_) return std::nullopt;
     return next_++;
   }
@@ -51,11 +52,10 @@ class Lanes {
   // The split whose turn it is never waits for later ones. False once the consumer has stopped.
   bool Push(Piece& piece) {
     const size_t size = SizeOf(piece);
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     Lane& lane = lanes_[piece.split];
-    changed_.wait(lock, [&] {
-      return stopped_ || bytes_ < max_bytes_ || (piece.split == head_ && lane.pieces.size() < 2);
-    });
+    while (!stopped_ && bytes_ >= max_bytes_ && (piece.split != head_ || lane.pieces.size() >= 2))
+      changed_.wait(lock);
     bytes_ += size;
     lane.pieces.emplace_back(std::move(piece), size);
     changed_.notify_all();
@@ -63,7 +63,7 @@ class Lanes {
   }
 
   void End(size_t split, absl::Status status) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (!status.ok()) count_ = next_;  // Nothing after a failure is wanted.
     lanes_[split].outcome = std::move(status);
     changed_.notify_all();
@@ -71,7 +71,7 @@ class Lanes {
 
   // Nothing at the end.
   absl::StatusOr<std::optional<Piece>> Pop() {
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     while (head_ < count_) {
       Lane& lane = lanes_[head_];
       changed_.wait(lock, [&] { return !lane.pieces.empty() || lane.outcome; });
@@ -89,7 +89,7 @@ class Lanes {
   }
 
   void Stop() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     stopped_ = true;
     changed_.notify_all();
   }
@@ -99,16 +99,16 @@ class Lanes {
     std::deque<std::pair<Piece, size_t>> pieces;
     std::optional<absl::Status> outcome;
   };
-  size_t count_;
+  size_t count_ ABSL_GUARDED_BY(mutex_);
   const size_t ahead_;
   const size_t max_bytes_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
-  std::map<size_t, Lane> lanes_;
-  size_t head_ = 0;
-  size_t next_ = 0;
-  size_t bytes_ = 0;
-  bool stopped_ = false;
+  std::map<size_t, Lane> lanes_ ABSL_GUARDED_BY(mutex_);
+  size_t head_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t next_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace
@@ -133,12 +133,9 @@ absl::Status ReadInOrder(const RowSplits& splits, size_t threads, size_t max_byt
   while (workers.size() < threads) {
     workers.emplace_back([&] {
       while (const std::optional<size_t> split = lanes.Claim()) {
-        try {
-          const auto push = [&](Piece& piece) { return lanes.Push(piece); };
-          lanes.End(*split, ReadSplit(splits, *split, encode, push));
-        } catch (const std::bad_alloc&) {
-          lanes.End(*split, absl::ResourceExhaustedError("out of memory"));
-        }
+        const auto push = [&](Piece& piece) { return lanes.Push(piece); };
+        lanes.End(*split,
+                  Interruptibly(nullptr, [&] { return ReadSplit(splits, *split, encode, push); }));
       }
     });
   }

@@ -15,13 +15,13 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "base/mutex.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
 #include "client/cli/output.h"
@@ -229,7 +229,7 @@ class Export {
   }
 
   void Count(int64_t rows, size_t splits) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     rows_ += rows;
     progress_.Show(done_ += splits, splits_.size(), server::HumanCount(rows_) + " rows");
   }
@@ -241,9 +241,9 @@ class Export {
   std::atomic<int64_t> rows_ = 0;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> has_empty_text_ = false;
-  std::mutex mutex_;
-  Progress progress_;
-  size_t done_ = 0;
+  Mutex mutex_;
+  Progress progress_ ABSL_GUARDED_BY(mutex_);
+  size_t done_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace

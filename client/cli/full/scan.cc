@@ -15,7 +15,7 @@
 #include "client/cli/signals.h"
 #include "server/requests.h"
 #include "server/text.h"
-#include "storage/location.h"
+#include "storage/request/location.h"
 
 namespace saiplan::cli {
 namespace {

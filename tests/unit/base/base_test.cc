@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/bytes.h"
+#include "base/checkpoint.h"
 #include "base/gallop.h"
 #include "base/id_set.h"
 #include "base/thread_pool.h"
@@ -116,7 +117,7 @@ TEST(Gallop, FindsEachPointFromEachStart) {
 
 TEST(ThreadPool, RunsEachTaskOnceAlsoWhenNested) {
   for (const size_t width : {1, 2, 5}) {
-    ThreadPool pool(width, width == 2 ? ThreadPool::Idle::kPolls : ThreadPool::Idle::kSleeps);
+    ThreadPool pool(width);
     std::vector<std::atomic<int>> runs(400);
     const absl::Status status = pool.ForEach(20, [&](size_t outer) {
       return pool.ForEach(20, [&](size_t inner) {
@@ -151,7 +152,7 @@ TEST(ThreadPool, ConsumesInOrderOnTheCallerAndBoundsWhatIsAhead) {
   EXPECT_EQ(consumed, 500U);
 }
 
-TEST(ThreadPool, ThrowsToTheCallerAndLeavesNothingRunning) {
+TEST(ThreadPool, FailsOnAnExceptionAndLeavesNothingRunning) {
   ThreadPool pool(4);
   for (size_t thrower = 0; thrower < 40; ++thrower) {
     std::atomic<int> running = 0;
@@ -166,7 +167,8 @@ TEST(ThreadPool, ThrowsToTheCallerAndLeavesNothingRunning) {
       if (2 * index + 1 == thrower) throw std::bad_alloc();
       return absl::OkStatus();
     };
-    EXPECT_THROW(pool.Pipeline(100, 8, produce, consume).IgnoreError(), std::bad_alloc);
+    const auto run = [&] { return pool.Pipeline(100, 8, produce, consume); };
+    EXPECT_TRUE(absl::IsResourceExhausted(Interruptibly(nullptr, run)));
     EXPECT_EQ(running, 0);
   }
 }

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "absl/strings/str_join.h"
-#include "planner/engine.h"
 #include "planner/plan.h"
+#include "table/open_tables.h"
 #include "tests/support/memory_snapshot.h"
 
 namespace saiplan::planner {
@@ -47,13 +47,13 @@ std::vector<uint64_t> BestByBruteForce(const BytesByToken& bytes,
 }
 
 TEST(Ranges, ACapReadsTheFewestBytesThatSoManyRangesCan) {
-  const Context context;
-  storage::MemoryCache cache;
-  Engine engine(cache, {});
+  storage::FakeCache cache;
+  OpenTables tables(cache, {});
+  const Request view(tables);
   std::mt19937 random(1);
   for (const char* fixture : {"people_oa", "people_da", "types_nb"}) {
     const auto table =
-        Must(engine.Open(context, storage::SnapshotOf(storage::FixtureContents(fixture))));
+        Must(Table::Open(view, storage::SnapshotOf(storage::FixtureContents(fixture))));
     BytesByToken bytes;
     std::map<cql::Token, int32_t> keys;
     for (size_t index = 0; index < table->sstable_count(); ++index) {
@@ -78,8 +78,8 @@ TEST(Ranges, ACapReadsTheFewestBytesThatSoManyRangesCan) {
       for (size_t cap = 1; cap < best.size(); ++cap) {
         SCOPED_TRACE(absl::StrCat(fixture, ": ", text, " in ", cap));
         const Plan plan =
-            Must(Plan::Make(context, table, filter, {.max_ranges = cap, .split_count = 1}));
-        const Split split = Must(plan.Resolve(context, 0));
+            Must(Plan::Make(view, table, filter, {.max_ranges = cap, .split_count = 1}));
+        const Split split = Must(plan.Resolve(0));
         ASSERT_LE(split.token_ranges.size(), cap);
         uint64_t covered = 0;
         size_t held = 0;
@@ -90,6 +90,11 @@ TEST(Ranges, ACapReadsTheFewestBytesThatSoManyRangesCan) {
         ASSERT_EQ(held, tokens.size());
         ASSERT_EQ(covered, best[cap]);
         ASSERT_EQ(split.data_bytes, best[cap]);
+        const auto is_covered = [&](const auto& entry) {
+          return std::ranges::any_of(split.token_ranges,
+                                     [&](auto range) { return range.Contains(entry.first); });
+        };
+        ASSERT_EQ(split.partitions, std::ranges::count_if(bytes, is_covered));
       }
     }
   }

@@ -60,11 +60,16 @@ struct Opened {
       : snapshot(storage::SnapshotOf(storage::FixtureContents(fixture))),
         files(Must(sstable::GroupFiles(snapshot.nodes[0].folders[0])).front()) {}
 
-  std::vector<Component> Read(const FileGroup& group) { return Must(Load(context, cache, group)); }
-  PackedArray Array(Shared part) { return Must(OpenArray(Read(FilesOf(files, part)), part)); }
+  std::vector<Component> Read(const FileGroup& group) {
+    std::vector<Component> components;
+    for (const storage::File* file : group)
+      components.push_back({file->name(), Must(cache.Load(context, *file))});
+    return components;
+  }
+  PackedArray Array(SharedPart part) { return Must(OpenArray(Read(FilesOf(files, part)), part)); }
 
   Context context;
-  storage::MemoryCache cache;
+  storage::FakeCache cache;
   storage::Snapshot snapshot;
   sstable::Files files;
 };
@@ -73,10 +78,10 @@ TEST(SharedFiles, GiveCassandrasTokensAndKeys) {
   for (const char* fixture : {"people", "segments", "wide_da"}) {
     Opened opened(fixture);
     const auto truth = cql::TruePartitions(fixture, opened.files.data().name());
-    const PackedArray tokens = opened.Array(Shared::kTokens);
-    const PackedArray partitions = opened.Array(Shared::kPartitions);
+    const PackedArray tokens = opened.Array(SharedPart::kTokens);
+    const PackedArray partitions = opened.Array(SharedPart::kPartitions);
     const KeyStore keys =
-        Must(OpenKeys(opened.Read(FilesOf(opened.files, Shared::kPartitionKeys))));
+        Must(OpenKeys(opened.Read(FilesOf(opened.files, SharedPart::kPartitionKeys))));
     ASSERT_GE(tokens.size(), truth.size());
     KeyStore::Cursor cursor(keys);
     std::mt19937 random(3);
@@ -97,8 +102,9 @@ TEST(SharedFiles, GiveCassandrasTokensAndKeys) {
 TEST(SharedFiles, FindEachClusteringAndNoOther) {
   for (const char* fixture : {"wide_da", "descending"}) {
     Opened opened(fixture);
-    const PackedArray partitions = opened.Array(Shared::kPartitions);
-    const KeyStore store = Must(OpenKeys(opened.Read(FilesOf(opened.files, Shared::kClusterings))));
+    const PackedArray partitions = opened.Array(SharedPart::kPartitions);
+    const KeyStore store =
+        Must(OpenKeys(opened.Read(FilesOf(opened.files, SharedPart::kClusterings))));
     KeyStore::Cursor cursor(store);
     std::vector<std::string> keys;
     for (uint64_t row = 0; row < store.size(); ++row) keys.emplace_back(cursor.At(row));
@@ -119,13 +125,12 @@ TEST(SharedFiles, FindEachClusteringAndNoOther) {
 }
 
 // A probe takes subtrees' lists and skips blocks; listing every term does neither.
-void CheckProbes(const Context& context, const ColumnIndex& index) {
+void CheckProbes(const ColumnIndex& index) {
   std::vector<std::pair<std::string, uint32_t>> postings;
   ASSERT_TRUE(index
-                  .ForEachTerm(context,
-                               [&](std::string_view term, std::span<const uint32_t> rows) {
-                                 for (const uint32_t row : rows) postings.emplace_back(term, row);
-                               })
+                  .ForEachTerm([&](std::string_view term, std::span<const uint32_t> rows) {
+                    for (const uint32_t row : rows) postings.emplace_back(term, row);
+                  })
                   .ok());
   ASSERT_FALSE(postings.empty());
   std::mt19937 random(4);
@@ -144,9 +149,9 @@ void CheckProbes(const Context& context, const ColumnIndex& index) {
     IdSet::Builder builder(index.row_count(), 0);
     for (int i = 0; i < 5; ++i) builder.Add(random() % index.row_count());
     const IdSet wanted = std::move(builder).Build();
-    const Matches matches = Must(index.Find(context, {range}));
-    const IdSet all = Must(index.Decode(context, matches));
-    const IdSet some = Must(index.Decode(context, matches, &wanted));
+    const Matches matches = Must(index.Find({range}));
+    const IdSet all = Must(index.Decode(matches));
+    const IdSet some = Must(index.Decode(matches, &wanted));
     for (uint32_t row = 0; row < index.row_count(); ++row) {
       ASSERT_EQ(all.Contains(row), expected[row]) << probe;
       ASSERT_TRUE(some.Contains(row) ? expected[row] : !expected[row] || !wanted.Contains(row));
@@ -196,8 +201,8 @@ TEST(ColumnIndex, ProbesAgreeWithTheListOfTerms) {
       const size_t width = Must(TermCodec::For(schema, definition)).tree_width();
       const FileGroup files = Must(
           FilesOf(opened.files, definition.name, width != 0 ? Structure::kTree : Structure::kTrie));
-      CheckProbes(opened.context, Must(ColumnIndex::Open(opened.Read(files), width,
-                                                         opened.Array(Shared::kTokens).size())));
+      CheckProbes(Must(
+          ColumnIndex::Open(opened.Read(files), width, opened.Array(SharedPart::kTokens).size())));
     }
   }
 }

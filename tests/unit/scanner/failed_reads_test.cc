@@ -6,9 +6,10 @@
 #include <random>
 #include <ranges>
 
-#include "planner/engine.h"
+#include "planner/plan.h"
 #include "scanner/rows.h"
-#include "storage/mapping.h"
+#include "storage/file/mapping.h"
+#include "table/open_tables.h"
 #include "tests/support/memory_snapshot.h"
 
 namespace saiplan::scanner {
@@ -42,18 +43,19 @@ std::vector<Values> TrueAnswer(const Query& query) {
   return answer;
 }
 
-absl::StatusOr<std::vector<Values>> PlanAndScan(planner::Engine& engine, storage::Snapshot snapshot,
+absl::StatusOr<std::vector<Values>> PlanAndScan(OpenTables& tables, storage::Snapshot snapshot,
                                                 const Query& query, absl::Time now,
-                                                const Context& context = {}) {
-  storage::MappingFaults();  // As each call to a server starts.
-  ASSIGN_OR_RETURN(const auto table, engine.Open(context, std::move(snapshot)));
+                                                std::function<bool()> on_check = nullptr) {
+  const Request request(tables, std::move(on_check));
+  ASSIGN_OR_RETURN(const auto table, Table::Open(request, std::move(snapshot)));
   ASSIGN_OR_RETURN(const cql::Filter filter, cql::BindText(query.filter, table->schema()));
   ASSIGN_OR_RETURN(
       const planner::Plan plan,
-      planner::Plan::Make(context, table, filter, {.reference_time = now, .split_count = 2}));
+      planner::Plan::Make(request, table, filter, {.reference_time = now, .split_count = 2}));
   std::vector<Values> answer;
-  RETURN_IF_ERROR(plan.ForEachSplit(context, [&](const planner::Split& split) {
-    Rows rows(context, *table, split, now, std::vector(table->schema().columns.size(), true));
+  RETURN_IF_ERROR(plan.ForEachSplit([&](const planner::Split& split) {
+    Rows rows(request.context, *table, split, now,
+              std::vector(table->schema().columns.size(), true));
     while (rows.Next()) {
       if (!rows.row().Matches(filter)) continue;
       Values& values = answer.emplace_back();
@@ -89,7 +91,7 @@ class MappingCache final : public storage::Cache {
   }
 
   void Cut(const std::string& component, double kept_share) {
-    for (const storage::Descriptor& file : mapped_[component]) {
+    for (const Descriptor& file : mapped_[component]) {
       const auto size = static_cast<double>(lseek(file.number(), 0, SEEK_END));
       EXPECT_EQ(ftruncate(file.number(), static_cast<off_t>(size * kept_share)), 0);
     }
@@ -97,13 +99,13 @@ class MappingCache final : public storage::Cache {
 
  private:
   absl::StatusOr<storage::Blob> Map(const std::string& component, std::string_view bytes) {
-    const storage::Descriptor& copy = mapped_[component].emplace_back(memfd_create("copy", 0));
+    const Descriptor& copy = mapped_[component].emplace_back(memfd_create("copy", 0));
     EXPECT_TRUE(copy.Write(0, bytes));
-    return storage::MapFile(copy, bytes.size());
+    return storage::Mapping::Make(copy, bytes.size(), component);
   }
 
-  storage::MemoryCache values_;
-  std::map<std::string, std::vector<storage::Descriptor>> mapped_;
+  storage::FakeCache values_;
+  std::map<std::string, std::vector<Descriptor>> mapped_;
 };
 
 // A mapping that is cut reads as zeros, long after its bytes were checked.
@@ -116,10 +118,9 @@ TEST(FailedReads, AFileCutUnderItsMappingGivesAnErrorOrTheRightAnswer) {
     const storage::Snapshot snapshot = storage::SnapshotOf(storage::FixtureContents(query.fixture));
     int checks = 0;
     const auto ask = [&](MappingCache& cache, absl::FunctionRef<void()> on_check) {
-      planner::Engine engine(cache, {.threads = 1});
+      OpenTables tables(cache, {.threads = 1});
       checks = 0;
-      const Context context{.is_cancelled = [&] { return ++checks, on_check(), false; }};
-      return PlanAndScan(engine, snapshot, query, now, context);
+      return PlanAndScan(tables, snapshot, query, now, [&] { return ++checks, on_check(), false; });
     };
     MappingCache whole;
     ASSERT_TRUE(Must(ask(whole, [] {})) == expected);
@@ -151,14 +152,14 @@ TEST(FailedReads, NothingIsKeptOfAnIndexThatWasCutAfterItWasOpened) {
   const std::vector<Values> expected = TrueAnswer(query);
   for (int cut_at = 1; cut_at <= 30; ++cut_at) {
     MappingCache cache;
-    planner::Engine engine(cache, {});
+    OpenTables tables(cache, {});
     int checks = 0;
-    const Context cutting{.is_cancelled = [&] {
+    const auto cutting = [&] {
       if (++checks == cut_at) cache.Cut("PostingLists.db", cut_at % 3 * 0.4);
       return false;
-    }};
-    PlanAndScan(engine, snapshot, query, TimeOf(query.fixture), cutting).IgnoreError();
-    ASSERT_TRUE(Must(PlanAndScan(engine, snapshot, query, TimeOf(query.fixture))) == expected)
+    };
+    PlanAndScan(tables, snapshot, query, TimeOf(query.fixture), cutting).IgnoreError();
+    ASSERT_TRUE(Must(PlanAndScan(tables, snapshot, query, TimeOf(query.fixture))) == expected)
         << cut_at;
   }
 }
@@ -168,15 +169,15 @@ TEST(FailedReads, ASplitIsNotMadeOfADirectoryThatWasCutAfterThePlan) {
   // These directories are smaller than a page, so only the first cut raises a signal.
   for (const double kept_share : {0.0, 0.5, 0.9}) {
     MappingCache cache;
-    planner::Engine deriving(cache, {});
+    OpenTables deriving(cache, {});
     ASSERT_TRUE(PlanAndScan(deriving, snapshot, {"people_oa", "", true}, absl::Now()).ok());
-    planner::Engine engine(cache, {});
-    const Context context;
+    OpenTables tables(cache, {});
+    const Request request(tables);
     const planner::Plan plan =
-        Must(planner::Plan::Make(context, Must(engine.Open(context, snapshot)), {}, {}));
-    ASSERT_TRUE(plan.Resolve(context, 0).ok());
+        Must(planner::Plan::Make(request, Must(Table::Open(request, snapshot)), {}, {}));
+    ASSERT_TRUE(plan.Resolve(0).ok());
     cache.Cut("kept value", kept_share);
-    EXPECT_TRUE(absl::IsUnavailable(plan.Resolve(context, 0).status())) << kept_share;
+    EXPECT_TRUE(absl::IsUnavailable(plan.Resolve(0).status())) << kept_share;
   }
 }
 
@@ -200,10 +201,10 @@ TEST(FailedReads, EachGivesAnErrorOrTheRightAnswer) {
     int errors = 0;
     for (int failing = 0;; ++failing) {
       SCOPED_TRACE(absl::StrCat(query.fixture, ", read ", failing));
-      storage::MemoryCache cache;
-      planner::Engine engine(cache, {});
+      storage::FakeCache cache;
+      OpenTables tables(cache, {});
       reads_left = failing;
-      const absl::StatusOr<std::vector<Values>> answer = PlanAndScan(engine, snapshot, query, now);
+      const absl::StatusOr<std::vector<Values>> answer = PlanAndScan(tables, snapshot, query, now);
       if (answer.ok()) {
         ASSERT_TRUE(*answer == expected);
       } else {
@@ -211,7 +212,7 @@ TEST(FailedReads, EachGivesAnErrorOrTheRightAnswer) {
         ASSERT_TRUE(absl::IsUnavailable(answer.status())) << answer.status();
       }
       if (reads_left >= 0) break;
-      ASSERT_TRUE(Must(PlanAndScan(engine, snapshot, query, now)) == expected);
+      ASSERT_TRUE(Must(PlanAndScan(tables, snapshot, query, now)) == expected);
     }
     EXPECT_GT(errors, 0);
   }

@@ -1,7 +1,5 @@
-#include <arrow/record_batch.h>
 #include <gtest/gtest.h>
 
-#include <atomic>
 #include <filesystem>
 #include <string>
 #include <thread>
@@ -9,6 +7,7 @@
 
 #include "base/status.h"
 #include "server/service.h"
+#include "tests/unit/server/ask.h"
 
 namespace saiplan::server {
 namespace {
@@ -26,33 +25,10 @@ constexpr Question kQuestions[] = {
     {"wide_da", "a = 1"},
 };
 
-// Each split's ranges and number of rows. It is cancelled at its `patience`th check.
 absl::StatusOr<std::string> Answer(Service& service, const Question& question, int patience) {
-  const storage::Grant grant{.everything = true};
-  std::atomic<int> checks = 0;
-  Call call{.grant = &grant};
-  call.context.is_cancelled = [&] { return ++checks >= patience; };
-  v1::PlanRequest request;
-  request.add_sources(std::string(SAIPLAN_FIXTURES "/") + question.fixture);
-  request.set_filter(question.filter);
-  request.set_split_count(3);
-  ASSIGN_OR_RETURN(const Query query, service.Prepare(call, request));
-  ASSIGN_OR_RETURN(const scanner::ScanOptions options, ScanOptionsOf(query));
-  ASSIGN_OR_RETURN(const planner::Plan plan, MakePlan(call, query));
-  std::string answer;
-  RETURN_IF_ERROR(plan.ForEachSplit(call.context, [&](const planner::Split& split) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto scan,
-                     scanner::Scan::Open(call.context, query.table, split, options));
-    for (int64_t rows = 0;;) {
-      ASSIGN_OR_RETURN(const scanner::Batch batch, scan->Next());
-      if (batch.rows == nullptr) {
-        absl::StrAppend(&answer, split.token_ranges.size(), " ranges, ", rows, " rows\n");
-        return absl::OkStatus();
-      }
-      rows += batch.rows->num_rows();
-    }
-  }));
-  return answer;
+  ASSIGN_OR_RETURN(const Outcome outcome,
+                   Ask(service, question.fixture, question.filter, patience, 3));
+  return outcome.splits;
 }
 
 class ConcurrencyTest : public testing::TestWithParam<uint64_t> {
@@ -65,7 +41,7 @@ class ConcurrencyTest : public testing::TestWithParam<uint64_t> {
 TEST_P(ConcurrencyTest, RequestsSideBySideAnswerAsTheyDoAlone) {
   constexpr int kPatient = 1 << 30;
   std::vector<std::string> expected;
-  Service alone({.cache_dir = cache_ + "/alone", .threads = 1, .memory = {1 << 28}}, false);
+  Service alone({.cache_dir = cache_ + "/alone", .threads = 1, .memory = {GetParam()}}, false);
   for (const Question& question : kQuestions) {
     const absl::StatusOr<std::string> answer = Answer(alone, question, kPatient);
     ASSERT_TRUE(answer.ok()) << answer.status();

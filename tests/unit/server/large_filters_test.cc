@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "server/parsing.h"
 #include "server/service.h"
+#include "tests/unit/server/ask.h"
 
 namespace saiplan::server {
 namespace {
@@ -23,54 +24,12 @@ std::string Repeat(std::string_view pattern, std::string_view joint, int count) 
   return text;
 }
 
-struct Outcome {
-  int64_t rows = 0;
-  uint64_t planned_partitions = 0;
-  uint64_t memory_fallbacks = 0;
-  // Looks at the context, by the end of each stage.
-  int checks_to_bind = 0;
-  int checks_to_plan = 0;
-  int checks = 0;
-};
-
 class LargeFiltersTest : public testing::Test {
  protected:
   ~LargeFiltersTest() override { std::filesystem::remove_all(cache_); }
 
   Config Settings(uint64_t memory = 1 << 28) const {
     return {.cache_dir = cache_, .threads = 2, .memory = {memory}};
-  }
-
-  // Plans and reads. It is cancelled from its `patience`th check on.
-  static absl::StatusOr<Outcome> Ask(Service& service, const std::string& fixture,
-                                     const std::string& filter, int patience = 1 << 30) {
-    const storage::Grant grant{.everything = true};
-    std::atomic<int> checks = 0;
-    Call call{.grant = &grant};
-    call.context.is_cancelled = [&] { return ++checks >= patience; };
-    v1::PlanRequest request;
-    request.add_sources(SAIPLAN_FIXTURES "/" + fixture);
-    request.set_filter(filter);
-    request.set_split_count(1);
-    return Interruptibly(&call.context, [&]() -> absl::StatusOr<Outcome> {
-      Outcome outcome;
-      ASSIGN_OR_RETURN(const Query query, service.Prepare(call, request));
-      outcome.checks_to_bind = checks;
-      ASSIGN_OR_RETURN(const planner::Plan plan, MakePlan(call, query));
-      ASSIGN_OR_RETURN(const planner::Split split, plan.Resolve(call.context, 0));
-      outcome.checks_to_plan = checks;
-      outcome.planned_partitions = split.partitions;
-      outcome.memory_fallbacks = call.fallbacks["memory"];
-      ASSIGN_OR_RETURN(const scanner::ScanOptions options, ScanOptionsOf(query));
-      ASSIGN_OR_RETURN(const auto scan,
-                       scanner::Scan::Open(call.context, query.table, split, options));
-      while (true) {
-        ASSIGN_OR_RETURN(const scanner::Batch batch, scan->Next());
-        outcome.checks = checks;
-        if (batch.rows == nullptr) return outcome;
-        outcome.rows += batch.rows->num_rows();
-      }
-    });
   }
 
  private:

@@ -16,7 +16,8 @@ class MessagesTest : public testing::TestWithParam<std::pair<const char*, const 
   std::vector<v1::Split> SplitMessages(size_t max_bytes) {
     Service service({.cache_dir = cache_, .threads = 2, .memory = {1 << 28}}, false);
     const storage::Grant grant{.everything = true};
-    Call call{.grant = &grant, .max_message_bytes = max_bytes};
+    Call call(service.tables(), &grant);
+    call.max_message_bytes = max_bytes;
     v1::PlanRequest request;
     request.add_sources(std::string(SAIPLAN_FIXTURES "/") + GetParam().first);
     request.set_filter(GetParam().second);

@@ -145,14 +145,14 @@ TEST(ChunkMap, FileRangesAreTheTouchedChunksJoinedAcrossSmallGaps) {
 
 TEST(PrimaryIndex, ListsAndSeeksWhereCassandraDoes) {
   const Context context;
-  storage::MemoryCache cache;
+  storage::FakeCache cache;
   for (const char* fixture :
        {"people", "people_oa", "people_da", "wide_nb", "wide_da", "cassandra_4"}) {
     const storage::Snapshot snapshot = storage::SnapshotOf(storage::FixtureContents(fixture));
     for (const Files& files : Must(GroupFiles(snapshot.nodes[0].folders[0]))) {
       SCOPED_TRACE(absl::StrCat(fixture, "/", files.prefix()));
       const storage::Blob first = Must(cache.Load(context, files.primary_index()));
-      const storage::Blob second = Must(cache.Load(context, *files.secondary_index()));
+      const storage::Blob second = Must(cache.Load(context, *files.summary_or_rows()));
       const std::unique_ptr<PrimaryIndex> index =
           files.is_bti() ? Must(OpenBtiIndex(first, second)) : OpenBigIndex(first, second);
       const auto truth = cql::TruePartitions(fixture, files.data().name());

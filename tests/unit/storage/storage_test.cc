@@ -7,14 +7,14 @@
 #include <fstream>
 #include <thread>
 
-#include "storage/cache.h"
-#include "storage/cache_files.h"
-#include "storage/location.h"
-#include "storage/mapping.h"
-#include "storage/pin.h"
-#include "storage/remote_file.h"
-#include "storage/ring.h"
-#include "storage/throttle.h"
+#include "storage/cache/cache.h"
+#include "storage/cache/cache_files.h"
+#include "storage/file/mapping.h"
+#include "storage/file/remote_file.h"
+#include "storage/file/throttle.h"
+#include "storage/request/location.h"
+#include "storage/request/pin.h"
+#include "storage/ring/ring.h"
 
 namespace saiplan::storage {
 namespace {
@@ -150,17 +150,17 @@ TEST_F(StorageTest, TwoCachesShareAFolder) {
   EXPECT_EQ(stats.files, 1);
 }
 
-TEST_F(StorageTest, CuttingAMappedFileIsCountedAndKillsNothing) {
+TEST_F(StorageTest, CuttingAMappedFileIsNoticedAndKillsNothing) {
   constexpr size_t kSize = 1 << 20;
   for (const size_t kept : {size_t{0}, kSize - 10}) {
     const std::string path = folder_ + "/mapped";
     std::ofstream(path) << std::string(kSize, 'x');
-    const absl::StatusOr<Blob> blob = MapFile(Descriptor::Open(path, O_RDONLY), kSize);
+    const absl::StatusOr<Blob> blob = Mapping::Make(Descriptor::Open(path, O_RDONLY), kSize, path);
     ASSERT_TRUE(blob.ok());
-    const uint64_t before = MappingFaults();
+    EXPECT_TRUE(blob->mapping->Check().ok());
     fs::resize_file(path, kept);
     EXPECT_EQ(blob->bytes.back(), '\0');
-    EXPECT_GT(MappingFaults(), before);
+    EXPECT_TRUE(blob->mapping->Check().message().starts_with(path));
   }
 }
 

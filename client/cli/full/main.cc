@@ -1,0 +1,12 @@
+#include "client/cli/program.h"
+#include "client/engine/local_client.h"
+#include "server/network/serve.h"
+
+int main(int argc, char** argv) {
+  using namespace saiplan;
+  return cli::Main({.open_local = OpenFullClient,
+                    .connect = Client::Connect,
+                    .serve = server::Serve,
+                    .scan = cli::Scan},
+                   argc, argv);
+}

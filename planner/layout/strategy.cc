@@ -1,0 +1,102 @@
+#include "planner/layout/strategy.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "planner/layout/offset_table_source.h"
+#include "planner/layout/seek_layout.h"
+#include "planner/layout/shard_layouts.h"
+
+namespace saiplan::planner {
+namespace {
+
+using Cuts = std::optional<std::vector<cql::Token>>;
+
+// Enough even cuts to balance splits. Round ones spare BTI from looking up whole tokens.
+// Nothing if so many seeks would cost more than a full pass.
+Cuts EvenCuts(const Table& table, const PlanOptions& options, cql::TokenRange slice,
+              std::span<const size_t> sstables, uint64_t partitions) {
+  constexpr uint64_t kCutsPerSplit = 16;
+  const uint64_t width = slice.width();
+  uint64_t bytes = 0;
+  for (const size_t index : sstables) bytes += table.sstable(index).chunks().data_size();
+  bytes = static_cast<uint64_t>(static_cast<double>(bytes) * static_cast<double>(width) / 0x1p64);
+  const uint64_t splits = std::min(SplitCount(options, bytes, bytes), kMaxSplits);
+  std::vector<cql::Token> cuts;
+  if (splits == 1) return cuts;
+  const uint64_t step = std::bit_floor(width / (splits * kCutsPerSplit) | 1);
+  if (width / step * sstables.size() * 8 > partitions) return std::nullopt;
+  for (auto cut = static_cast<cql::Token>(slice.start | (step - 1)); cut < slice.end;
+       cut = static_cast<cql::Token>(cut + step)) {
+    cuts.push_back(cut);
+  }
+  return cuts;
+}
+
+absl::StatusOr<Cuts> CutsWorthSeeking(const View& view, const Table& table,
+                                      const PlanOptions& options, const Demand& demand) {
+  const Thresholds& thresholds = view.thresholds();
+  const std::vector<size_t> sstables = SSTablesIn(table, demand.slice);
+  uint64_t partitions = 0;
+  for (const size_t index : sstables) partitions += table.sstable(index).statistics().partitions;
+  if (table.is_small() || partitions < thresholds.least_sought_partitions) return std::nullopt;
+  if (demand.is_everything) return EvenCuts(table, options, demand.slice, sstables, partitions);
+  if (!demand.seeds || !table.is_local() ||
+      *demand.seeds * sstables.size() * thresholds.entries_per_seek > partitions) {
+    return std::nullopt;
+  }
+  const auto is_warm = [&](size_t index) {
+    return KeptOffsetTable(view, table.sstable(index), /*check_data=*/false) != nullptr;
+  };
+  if (!thresholds.seeks_when_warm && std::ranges::all_of(sstables, is_warm) &&
+      ShardsFit(view, table, demand.slice)) {
+    return std::nullopt;
+  }
+  return demand.seed_cuts();
+}
+
+}  // namespace
+
+bool ShardsFit(const View& view, const Table& table, cql::TokenRange slice) {
+  const auto share_of = [](cql::TokenRange range) {
+    return range.empty()
+               ? 0
+               : (static_cast<double>(range.end) - static_cast<double>(range.start)) / 0x1p64;
+  };
+  // A node's SSTables hold just the ranges that it is a replica of, which are at least those read.
+  const storage::Snapshot& snapshot = table.snapshot();
+  std::vector<double> read(snapshot.nodes.size());
+  std::vector<double> wanted(snapshot.nodes.size());
+  for (const storage::ReplicaRange& range : snapshot.ranges) {
+    for (const int node : range.nodes) {
+      read[node] += share_of(range.range);
+      wanted[node] += share_of(range.range.Intersect(slice));
+    }
+  }
+  double slots = 0;
+  for (size_t index = 0; index < table.sstable_count(); ++index) {
+    const SSTable& sstable = table.sstable(index);
+    if (wanted[sstable.node()] == 0) continue;
+    slots += static_cast<double>(sstable.statistics().partitions) * wanted[sstable.node()] /
+             read[sstable.node()];
+  }
+  return slots * static_cast<double>(view.thresholds().bytes_per_slot) <=
+         static_cast<double>(view.memory().capacity());
+}
+
+absl::StatusOr<std::unique_ptr<Layout>> ChooseLayout(const View& view, const Table& table,
+                                                     const PlanOptions& options,
+                                                     const Demand& demand) {
+  const absl::StatusOr<Cuts> cuts = CutsWorthSeeking(view, table, options, demand);
+  if (IsInterruption(cuts.status())) return cuts.status();
+  if (cuts.ok() && *cuts) {
+    // Seeks see too little of a primary index to say what is wrong with it, so on any fault the
+    // full pass decides.
+    auto layout = Seeks(view, table, demand.slice, **cuts, /*with_rows=*/!demand.is_everything);
+    if (layout.ok() || IsInterruption(layout.status())) return layout;
+  }
+  return (ShardsFit(view, table, demand.slice) ? KeptShards : TransientShards)(view, table,
+                                                                               demand.slice);
+}
+
+}  // namespace saiplan::planner

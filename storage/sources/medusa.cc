@@ -1,0 +1,251 @@
+#include "storage/sources/medusa.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "storage/cache/cached_file.h"
+
+namespace saiplan::storage {
+namespace {
+
+// What the backup's index holds of one node.
+struct NodeRecord {
+  FilePtr token_map;
+  FilePtr schema;
+  FilePtr manifest;  // Written last, so a node without one did not finish.
+  std::optional<absl::Time> finished;
+};
+using Records = std::map<std::string, NodeRecord>;
+
+Records ReadIndex(const Listing& index) {
+  Records records;
+  for (const FilePtr& file : index.files) {
+    std::string_view rest;
+    const auto is = [&](std::string_view prefix, std::string_view suffix) {
+      rest = file->name();
+      return absl::ConsumePrefix(&rest, prefix) && absl::ConsumeSuffix(&rest, suffix) &&
+             IsPlainName(rest);
+    };
+    double seconds = 0;
+    if (is("tokenmap_", ".json")) {
+      records[std::string(rest)].token_map = file;
+    } else if (is("schema_", ".cql")) {
+      records[std::string(rest)].schema = file;
+    } else if (is("manifest_", ".json")) {
+      records[std::string(rest)].manifest = file;
+    } else if (is("finished_", ".timestamp") &&
+               absl::SimpleAtod(rest.substr(rest.rfind('_') + 1), &seconds)) {
+      // The stamp is rounded down, and must not lie before the snapshot.
+      records[std::string(rest.substr(0, rest.rfind('_')))].finished =
+          absl::UnixEpoch() + absl::Seconds(seconds + 1);
+    }
+  }
+  return records;
+}
+
+bool Is(const BackupTable& entry, const std::string& keyspace, const std::string& table) {
+  return entry.keyspace == keyspace && TableFolder(entry.directory).table == table;
+}
+
+class Backup {
+ public:
+  Backup(const Context& context, const StoredSource& source, Metadata& metadata)
+      : context_(context),
+        location_(source.location),
+        store_(source.store),
+        metadata_(metadata),
+        name_(location_.Parameter("backup")) {}
+
+  absl::Status Open() {
+    absl::StatusOr<Listing> index =
+        store_->List(context_, absl::StrCat(location_.path, "/index/backup_index/", name_));
+    if (absl::IsNotFound(index.status())) return NoSuchBackup();
+    RETURN_IF_ERROR(index.status());
+    records_ = ReadIndex(*index);
+    return absl::OkStatus();
+  }
+
+  const Records& records() const { return records_; }
+
+  // A node's token map has only its own datacenter, so one is read for each.
+  absl::StatusOr<std::vector<RingNode>> ReadNodes() {
+    std::map<std::string, RingNode> nodes;
+    for (const auto& [name, record] : records_) {
+      if (nodes.contains(name) || !record.token_map) continue;
+      ASSIGN_OR_RETURN(const auto map, metadata_.ReadTokenMap(context_, *record.token_map));
+      for (RingNode node : map->nodes) {
+        if (map->nodes.size() == 1)
+          node.name = name;  // Its own name may be spelled otherwise there.
+        nodes.emplace(node.name, node);
+      }
+    }
+    std::vector<RingNode> sorted;
+    for (auto& [name, node] : nodes) sorted.push_back(std::move(node));
+    return sorted;
+  }
+
+  // The files that the node's manifest lists. A differential backup's folder also holds those of
+  // other backups.
+  absl::StatusOr<Folder> ReadTable(const std::string& node, const std::string& keyspace,
+                                   const std::string& table) const {
+    const auto record = records_.find(node);
+    if (record == records_.end() || !record->second.manifest) {
+      return absl::UnavailableError(absl::StrCat("it has no finished backup ", name_));
+    }
+    ASSIGN_OR_RETURN(const auto manifest,
+                     metadata_.ReadBackupManifest(context_, *record->second.manifest));
+    std::map<std::string, std::map<std::string, uint64_t>> wanted;  // Sizes, by folder and name.
+    std::set<std::string> directories;
+    for (const BackupTable& entry : *manifest) {
+      if (!Is(entry, keyspace, table)) continue;
+      const std::string below = absl::StrCat("/data/", keyspace, "/", entry.directory);
+      for (const BackupTable::Object& object : entry.objects) {
+        const std::string name = object.path.substr(object.path.rfind('/') + 1);
+        const std::string_view folder = absl::StripSuffix(object.path, "/" + name);
+        const bool is_legacy_index = folder.substr(folder.rfind('/') + 1).starts_with('.');
+        if (is_legacy_index || !name.ends_with(".db") || IsUnread(name)) continue;
+        // Only the kind of backup is taken from the path, so a manifest cannot point elsewhere.
+        const bool is_full = folder.ends_with(absl::StrCat(node, "/", name_, below));
+        wanted[absl::StrCat(location_.path, "/", node, is_full ? "/" + name_ : "", below)][name] =
+            object.size;
+        directories.insert(entry.directory);
+      }
+    }
+    if (directories.size() > 1) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("backup ", name_, " of ", node,
+                       " has several tables of that name: ", absl::StrJoin(directories, ", ")));
+    }
+    Folder folder;
+    for (const auto& [path, sizes] : wanted) RETURN_IF_ERROR(Collect(path, sizes, folder));
+    SortByName(folder.files);
+    return folder;
+  }
+
+  // Empty if the node's backup has no such table.
+  absl::StatusOr<std::string> IdOfTable(const NodeRecord& record, const std::string& keyspace,
+                                        const std::string& table) const {
+    ASSIGN_OR_RETURN(const auto manifest, metadata_.ReadBackupManifest(context_, *record.manifest));
+    const auto entry =
+        std::ranges::find_if(*manifest, [&](auto& one) { return Is(one, keyspace, table); });
+    return entry == manifest->end() ? "" : TableFolder(entry->directory).id;
+  }
+
+ private:
+  absl::Status NoSuchBackup() const {
+    const auto all = store_->List(context_, location_.path + "/index/backup_index");
+    if (!all.ok()) {
+      return absl::NotFoundError(absl::StrCat(UrlOf(location_.path),
+                                              " holds no index of Medusa backups. Give the bucket "
+                                              "and Medusa's prefix, or run `medusa build-index`"));
+    }
+    const auto shown = std::span(all->folders).last(std::min<size_t>(all->folders.size(), 10));
+    return absl::NotFoundError(absl::StrCat(UrlOf(location_.path), " has no backup '", name_,
+                                            "'; it has ", absl::StrJoin(shown, ", ")));
+  }
+
+  std::string UrlOf(const std::string& path) const {
+    return Location{.scheme = location_.scheme, .authority = location_.authority, .path = path}
+        .ToString();
+  }
+
+  // A later differential backup uploads a changed file over the earlier one.
+  absl::Status Collect(const std::string& path, const std::map<std::string, uint64_t>& sizes,
+                       Folder& folder) const {
+    absl::StatusOr<Listing> listing = store_->List(context_, path);
+    if (!absl::IsNotFound(listing.status())) RETURN_IF_ERROR(listing.status());
+    for (const auto& [name, size] : sizes) {
+      FilePtr file = listing.ok() ? listing->Find(name) : nullptr;
+      if (!file) {
+        return absl::FailedPreconditionError(absl::StrCat("backup ", name_, " lists ",
+                                                          UrlOf(absl::StrCat(path, "/", name)),
+                                                          ", which is missing"));
+      }
+      if (file->size() == size || name.ends_with("-Summary.db") ||
+          name.ends_with("-Statistics.db")) {
+        folder.files.push_back(std::move(file));
+      } else if (!IsSaiFile(name)) {  // A rebuilt index is left out, which only widens the plan.
+        return absl::FailedPreconditionError(
+            absl::StrCat("backup ", name_, " lists ", file->location(), " with ", size,
+                         " bytes, but it has ", file->size(), ": it was overwritten or cut"));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Context& context_;
+  const Location location_;
+  const std::shared_ptr<const Store> store_;
+  Metadata& metadata_;
+  const std::string name_;
+  Records records_;
+};
+
+}  // namespace
+
+absl::StatusOr<Cluster> OpenBackup(const Context& context, const StoredSource& source,
+                                   const Pin& request, Metadata& metadata) {
+  const std::vector<std::string> names = absl::StrSplit(source.location.Parameter("table"), '.');
+  if (names.size() != 2 || !std::ranges::all_of(names, IsPlainName) ||
+      !source.location.query.contains("backup")) {
+    return absl::InvalidArgumentError("a Medusa source ends in ?backup=NAME&table=KEYSPACE.TABLE");
+  }
+  const auto backup = std::make_shared<Backup>(context, source, metadata);
+  RETURN_IF_ERROR(backup->Open());
+  Cluster cluster{.snapshot = {.keyspace = names[0], .table = names[1]},
+                  .sources = {source.location.ToString()},
+                  .is_remote = !source.location.is_local()};
+  Snapshot& snapshot = cluster.snapshot;
+  const Records::value_type* first = nullptr;
+  for (const auto& record : backup->records()) {
+    if (!record.second.manifest) continue;
+    snapshot.created_at = std::max(snapshot.created_at, record.second.finished);
+    if (!first && record.second.schema) first = &record;
+  }
+  if (!first)
+    return absl::UnavailableError(absl::StrCat("no node has finished ", cluster.sources[0]));
+
+  ASSIGN_OR_RETURN(const auto own_schema, metadata.ReadText(context, *first->second.schema));
+  snapshot.schema = request.schema.empty() ? *own_schema : request.schema;
+  snapshot.is_schema_given = !request.schema.empty();
+  if (snapshot.is_schema_given) snapshot.schema_then = *own_schema;
+  // Replicas lie where the replication of that day put them.
+  auto schema = About(first->second.schema->location(),
+                      metadata.ParseSchema(*own_schema, names[0], names[1]));
+  if (!schema.ok() && !request.schema.empty())
+    schema = metadata.ParseSchema(request.schema, names[0], names[1]);
+  RETURN_IF_ERROR(schema.status());
+  if ((*schema)->keyspace != names[0] || (*schema)->table != names[1]) {
+    return absl::NotFoundError(absl::StrCat("the backup has no table ", names[0], ".", names[1]));
+  }
+  ASSIGN_OR_RETURN(std::vector<RingNode> nodes, backup->ReadNodes());
+  ASSIGN_OR_RETURN(Ring ring, PlaceReplicas(context, std::move(nodes), (*schema)->replication));
+  const auto home = std::ranges::find(ring.nodes, first->first, &RingNode::name);
+  cluster.datacenter = (home == ring.nodes.end() ? ring.nodes.front() : *home).datacenter;
+  cluster.ring = std::make_shared<const Ring>(std::move(ring));
+
+  cluster.known = {names[0], names[1]};
+  ASSIGN_OR_RETURN(cluster.known.id, backup->IdOfTable(first->second, names[0], names[1]));
+  ASSIGN_OR_RETURN(const std::string drops_id,
+                   backup->IdOfTable(first->second, "system_schema", "dropped_columns"));
+  if (!drops_id.empty()) {
+    ASSIGN_OR_RETURN(snapshot.dropped_columns,
+                     backup->ReadTable(first->first, "system_schema", "dropped_columns"));
+    for (FilePtr& file : snapshot.dropped_columns->files) {
+      if (IsDataFile(file->name())) file = std::make_shared<CachedFile>(metadata.cache(), file);
+    }
+  }
+  cluster.list = [backup, names, ring = cluster.ring](size_t node) -> absl::StatusOr<Node> {
+    ASSIGN_OR_RETURN(Folder folder, backup->ReadTable(ring->nodes[node].name, names[0], names[1]));
+    return Node{.folders = {std::move(folder)}};
+  };
+  return cluster;
+}
+
+}  // namespace saiplan::storage

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/context.h"
+#include "storage/cache/cache.h"
+#include "storage/request/request.h"
+#include "storage/request/snapshot.h"
+
+namespace saiplan::storage {
+
+struct Resolved {
+  Snapshot snapshot;
+  std::vector<std::string> sources;  // Canonical, each naming its snapshot.
+  std::string pin;                   // From Pin::Encode.
+  bool made_snapshot = false;        // For this request, so the caller must release the pin.
+};
+
+class Store;
+class Throttle;
+struct Location;
+using OpenBucketStore = absl::StatusOr<std::unique_ptr<Store>>(const Context&, const Location&,
+                                                               const BucketOptions&,
+                                                               std::shared_ptr<Throttle>);
+
+struct ResolverOptions {
+  OpenBucketStore* open_bucket = nullptr;  // BucketStore, in a program that links Arrow.
+  SidecarOptions sidecar;
+  BucketOptions buckets;
+  uint64_t disk_bytes_per_second = 0;  // 0 is unlimited.
+  uint64_t disk_reads_per_second = 0;
+  uint64_t download_bytes_per_second = 0;
+};
+
+// Turns sources into files. Thread-safe. Every call looks at the sources again.
+class Resolver {
+ public:
+  static std::unique_ptr<Resolver> Create(const ResolverOptions& options, Cache& cache);
+  virtual ~Resolver() = default;
+
+  // PERMISSION_DENIED for anything outside `grant`, however it is spelled or linked.
+  virtual absl::StatusOr<Resolved> Resolve(const Context& context, const SourceRequest& request,
+                                           const Grant& grant) = 0;
+
+  // Clears the snapshots that `pin` made, and no others.
+  virtual absl::Status Release(const Context& context, std::string_view pin,
+                               const Grant& grant) = 0;
+};
+
+}  // namespace saiplan::storage

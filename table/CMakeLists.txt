@@ -1,0 +1,1 @@
+saiplan_library(table PUBLIC saiplan_sai_reader)

@@ -1,0 +1,175 @@
+#include "table/sstable.h"
+
+#include <optional>
+#include <utility>
+
+#include "base/status.h"
+
+namespace saiplan {
+namespace {
+
+enum MetadataFile : uint8_t { kData, kStatistics, kCompression, kChecksums, kSummary };
+
+// FilesOf(kTokens) ends each list from IndexFiles.
+constexpr size_t kRowIdFiles = 2;
+
+struct OpenedIndex {
+  std::unique_ptr<sstable::PrimaryIndex> index;
+  static size_t memory() { return 0; }
+};
+
+template <typename T, typename Open>
+StatusOrShared<T> OpenShared(const View& view, const SSTable& sstable, sai::SharedPart part,
+                             Open open) {
+  RETURN_IF_ERROR(sstable.sai_status());
+  const sai::FileGroup files = sai::FilesOf(sstable.files(), part);
+  ASSIGN_OR_RETURN(const std::string key, KeyOf(view, "shared", files));
+  return view.Get<T>(key, [&](const View& maker) -> absl::StatusOr<T> {
+    ASSIGN_OR_RETURN(auto loaded, LoadComponents(maker, files));
+    return open(std::move(loaded));
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<sai::Component>> LoadComponents(const View& view,
+                                                           const sai::FileGroup& files) {
+  std::vector<sai::Component> components;
+  for (const storage::File* file : files) {
+    ASSIGN_OR_RETURN(storage::Blob blob, view.Load(*file));
+    components.push_back({file->name(), std::move(blob)});
+  }
+  return components;
+}
+
+sai::FileGroup SSTable::MetadataFiles() const {
+  // Only nb lacks its first and last key in Statistics.db.
+  const bool needs_summary = files_.format() == sstable::Format::kNb;
+  return {&files_.data(), files_.Find("Statistics.db"), files_.Find("CompressionInfo.db"),
+          files_.Find("CRC.db"), needs_summary ? files_.summary_or_rows() : nullptr};
+}
+
+absl::Status SSTable::Open(const View& view) {
+  metadata_files_ = MetadataFiles();
+  // Cassandra rewrites Statistics.db and Summary.db in place, but not what we take from them.
+  const sai::FileGroup lasting = {metadata_files_[kData], metadata_files_[kCompression],
+                                  metadata_files_[kChecksums]};
+  ASSIGN_OR_RETURN(key_, KeyOf(view, "data", lasting));
+  ASSIGN_OR_RETURN(const std::string metadata_key,
+                   KeyOf(view, key_, std::span(metadata_files_).subspan(kStatistics, 1)));
+  ASSIGN_OR_RETURN(metadata_, view.Get<Metadata>(metadata_key, [&](const View& maker) {
+    return ReadMetadata(maker);
+  }));
+  sai_status_ = sai::CheckSharedFiles(files_, has_clustering());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const View& view) const {
+  Metadata metadata;
+  const storage::File& statistics = *metadata_files_[kStatistics];
+  ASSIGN_OR_RETURN(const storage::Blob bytes, view.Load(statistics));
+  ASSIGN_OR_RETURN(metadata.statistics,
+                   About(statistics.location(), ParseStatistics(bytes.bytes, files_.format())));
+
+  const storage::File* compression = metadata_files_[kCompression];
+  if (compression == nullptr && metadata.statistics.compressed) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(files_.prefix(), "CompressionInfo.db is missing beside ", data().location()));
+  }
+  const storage::File* map = compression != nullptr ? compression : metadata_files_[kChecksums];
+  std::optional<storage::Blob> blob;
+  if (map != nullptr) {
+    ASSIGN_OR_RETURN(blob, view.Load(*map));
+  }
+  absl::StatusOr<sstable::ChunkMap> chunks =
+      blob && map == compression ? sstable::ChunkMap::Compressed(*blob, data().size())
+                                 : sstable::ChunkMap::Uncompressed(blob, data().size());
+  ASSIGN_OR_RETURN(metadata.chunks,
+                   About((map != nullptr ? *map : data()).location(), std::move(chunks)));
+  if (metadata.chunks.data_size() < metadata.statistics.partitions) {
+    return Damaged(data().location(), " is too short for its ", metadata.statistics.partitions,
+                   " partitions");
+  }
+
+  if (metadata.chunks.data_size() >= kMaxDataBytes) {
+    return absl::OutOfRangeError(absl::StrCat(data().location(), " is past the limit of 16 TiB"));
+  }
+
+  metadata.stated_tokens = metadata.statistics.tokens;
+  if (const storage::File* summary = metadata_files_[kSummary]) {
+    ASSIGN_OR_RETURN(const storage::Blob samples, view.Load(*summary));
+    metadata.stated_tokens = sstable::TokensOfSummary(samples.bytes).value_or(cql::TokenRange());
+  }
+  return metadata;
+}
+
+sai::FileGroup SSTable::PrimaryIndexFiles() const {
+  return {&files_.primary_index(), files_.summary_or_rows()};
+}
+
+StatusOrShared<sstable::PrimaryIndex> SSTable::OpenPrimaryIndex(const View& view) const {
+  const sai::FileGroup files = PrimaryIndexFiles();
+  ASSIGN_OR_RETURN(const std::string key, KeyOf(view, "primary", files));
+  const auto open = [&](const View& maker) -> absl::StatusOr<OpenedIndex> {
+    ASSIGN_OR_RETURN(storage::Blob first, maker.Load(*files[0]));
+    storage::Blob second;
+    if (files[1] != nullptr) {
+      ASSIGN_OR_RETURN(second, maker.Load(*files[1]));
+    }
+    if (!files_.is_bti()) return OpenedIndex{sstable::OpenBigIndex(first, second)};
+    ASSIGN_OR_RETURN(auto index, sstable::OpenBtiIndex(first, second));
+    return OpenedIndex{std::move(index)};
+  };
+  ASSIGN_OR_RETURN(const auto opened, view.Get<OpenedIndex>(key, open));
+  return std::shared_ptr<const sstable::PrimaryIndex>(opened, opened->index.get());
+}
+
+StatusOrShared<sai::PackedArray> SSTable::OpenArray(const View& view, sai::SharedPart part) const {
+  return OpenShared<sai::PackedArray>(
+      view, *this, part, [part](auto files) { return sai::OpenArray(std::move(files), part); });
+}
+
+StatusOrShared<sai::KeyStore> SSTable::OpenKeys(const View& view, sai::SharedPart part) const {
+  return OpenShared<sai::KeyStore>(view, *this, part, sai::OpenKeys);
+}
+
+absl::StatusOr<sai::FileGroup> SSTable::IndexFiles(const cql::Index& index,
+                                                   size_t tree_width) const {
+  ASSIGN_OR_RETURN(sai::FileGroup files,
+                   sai::FilesOf(files_, index.name,
+                                index.kind == cql::IndexKind::kSaiVector ? sai::Structure::kGraph
+                                : tree_width != 0                        ? sai::Structure::kTree
+                                                                         : sai::Structure::kTrie));
+  RETURN_IF_ERROR(sai_status_);
+  for (const storage::File* file : sai::FilesOf(files_, sai::SharedPart::kTokens))
+    files.push_back(file);
+  return files;
+}
+
+StatusOrShared<sai::ColumnIndex> SSTable::OpenIndex(const View& view, const std::string& key,
+                                                    const sai::FileGroup& files,
+                                                    size_t tree_width) const {
+  const auto open = [&](const View& maker) -> absl::StatusOr<sai::ColumnIndex> {
+    ASSIGN_OR_RETURN(const auto tokens, OpenArray(maker, sai::SharedPart::kTokens));
+    ASSIGN_OR_RETURN(auto loaded,
+                     LoadComponents(maker, {files.begin(), files.end() - kRowIdFiles}));
+    return sai::ColumnIndex::Open(std::move(loaded), tree_width, tokens->size());
+  };
+  return view.Get<sai::ColumnIndex>(key, open);
+}
+
+std::unique_ptr<sstable::PartitionReader> SSTable::Read(const Context& context,
+                                                        std::span<const sstable::ByteRange> ranges,
+                                                        size_t readers) const {
+  auto reader = std::make_unique<sstable::PartitionReader>(
+      header(), context, data(), chunks(), ranges, sstable::ReadAhead::For(data(), readers));
+  if (!ranges.empty()) reader->stream().Seek(ranges.front());
+  return reader;
+}
+
+std::unique_ptr<sstable::PartitionReader> SSTable::ReadAll(const Context& context) const {
+  const sstable::ByteRange all = {0, chunks().data_size()};
+  return Read(context, {&all, 1});
+}
+
+}  // namespace saiplan
