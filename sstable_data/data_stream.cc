@@ -20,6 +20,7 @@ DataStream::DataStream(const Context& context, const storage::File& file, const 
       stops_.push_back(end);
     }
   }
+  fetcher_.Start();
 }
 
 void DataStream::Seek(ByteRange range) {

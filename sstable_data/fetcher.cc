@@ -4,9 +4,11 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "base/checkpoint.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
+#include "storage/file/link.h"
 
 namespace saiplan::sstable {
 
@@ -17,10 +19,13 @@ ReadAhead ReadAhead::For(const storage::File& file, size_t files) {
     // Small pieces stay in the processor's cache until they are decompressed.
     return {std::clamp<uint64_t>((uint64_t{1} << 20) / files, kLeastPiece, 128 << 10), 0};
   }
-  constexpr size_t kRequests = 48;
-  constexpr uint64_t kBudget = uint64_t{48} << 20;
-  const size_t in_flight = std::min<size_t>(kRequests / files, 16);
-  return {std::clamp<uint64_t>(kBudget / files / (in_flight + 1), kLeastPiece, 4 << 20), in_flight};
+  constexpr uint64_t kScanBytes = uint64_t{96} << 20;
+  constexpr uint64_t kMostPiece = uint64_t{6} << 20;
+  const size_t requests =
+      file.link() != nullptr ? file.link()->requests() : RemoteThreads::kMostRequests;
+  const uint64_t share = std::max(kScanBytes / files, kLeastPiece);
+  return {std::clamp(share / 2, kLeastPiece, kMostPiece), std::max<size_t>(requests / files, 1),
+          share};
 }
 
 Fetcher::Fetcher(const Context& context, const storage::File& file, std::vector<ByteRange> planned,
@@ -45,7 +50,14 @@ ByteRange Fetcher::NextPiece(uint64_t offset) {
   while (next_planned_ < planned_.size() && planned_[next_planned_].end <= offset) ++next_planned_;
   if (next_planned_ == planned_.size()) return {};
   const uint64_t start = std::max(offset, planned_[next_planned_].start);
-  requested_ = std::min(planned_[next_planned_].end, start + read_ahead_.piece_bytes);
+  const uint64_t limit = start + read_ahead_.piece_bytes;
+  const uint64_t gap = file_->link() != nullptr ? file_->link()->GapBytes(absl::Now()) : 0;
+  while (gap > 0 && next_planned_ + 1 < planned_.size() &&
+         planned_[next_planned_ + 1].start < limit &&
+         planned_[next_planned_ + 1].start - planned_[next_planned_].end <= gap) {
+    ++next_planned_;
+  }
+  requested_ = std::min(planned_[next_planned_].end, limit);
   return {start, requested_};
 }
 
@@ -65,10 +77,15 @@ void Fetcher::DropPiecesBefore(uint64_t offset) {
   }
 }
 
-// Reads ahead only as far as the budget has room.
+// Asks for little until something has come: that shows the link's speed, and a reader with a limit
+// may need no more. It reads ahead only as far as the budget has room.
 void Fetcher::StartFetches(uint64_t offset) {
-  for (ByteRange next; in_flight_.size() <= read_ahead_.pieces_in_flight &&
-                       (next = NextPiece(offset)).size() > 0;) {
+  const uint64_t window = has_received_ ? read_ahead_.bytes : read_ahead_.piece_bytes / 2;
+  uint64_t bytes = 0;
+  for (const Piece& piece : in_flight_) bytes += piece.range.size();
+  for (ByteRange next; in_flight_.size() < read_ahead_.requests && bytes < window &&
+                       (next = NextPiece(offset)).size() > 0;
+       bytes += next.size()) {
     std::optional<Reservation> room = TryReserve(*context_, next.size());
     const Piece& piece = in_flight_.emplace_back(next);
     if (!room) return;
@@ -106,7 +123,7 @@ absl::Status Fetcher::Gather(uint64_t offset) {
 absl::Status Fetcher::Extend(ByteRange wanted) {
   const uint64_t from = buffered_.end;
   DropPiecesBefore(from);
-  if (read_ahead_.pieces_in_flight > 0) {
+  if (read_ahead_.requests > 0) {
     StartFetches(from);
   } else if (in_flight_.empty()) {
     RETURN_IF_ERROR(Gather(from));
@@ -116,6 +133,8 @@ absl::Status Fetcher::Extend(ByteRange wanted) {
     piece = std::move(in_flight_.front());
     if (piece.download) Finish(this, *piece.download, piece.range);
     in_flight_.pop_front();
+    has_received_ = true;
+    if (piece.download && piece.download->status.ok()) StartFetches(piece.range.end);
   }
   const size_t held = buffered_.size();
   buffer_.resize(std::max<size_t>(buffer_.size(), held + (piece.range.end - from)));

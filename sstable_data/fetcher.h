@@ -19,13 +19,16 @@ namespace saiplan::sstable {
 // How much of a file to hold ahead of the reader.
 struct ReadAhead {
   uint64_t piece_bytes = uint64_t{256} << 10;
-  size_t pieces_in_flight = 0;  // Fetched on other threads; for remote files.
+  // For a remote file: what may be under way on other threads, in requests and in bytes.
+  size_t requests = 0;
+  uint64_t bytes = 0;
 
   // Shares one scan's budget among the `files` that it reads side by side.
   static ReadAhead For(const storage::File& file, size_t files);
 };
 
-// Reads planned ranges of a file in large pieces, and nothing outside them.
+// Reads planned ranges of a file in large pieces. Of a remote file it also reads the gaps between
+// them that cost less than a request.
 class Fetcher {
  public:
   // `planned` ascends. `context` and `file` must outlive the fetcher.
@@ -33,6 +36,10 @@ class Fetcher {
           ReadAhead read_ahead);
   Fetcher(const Fetcher&) = delete;
   ~Fetcher() { DropPiecesBefore(~uint64_t{0}); }
+
+  void Start() {
+    StartFetches(0);
+  }  // Optional. A remote file's first pieces are then on their way.
 
   // The bytes of `range`, valid until the next call. One that is not planned, or that lies before
   // the last, is read by itself.
@@ -66,6 +73,7 @@ class Fetcher {
   std::vector<ByteRange> planned_;
   ReadAhead read_ahead_;
   size_t next_planned_ = 0;
+  bool has_received_ = false;
   uint64_t requested_ = 0;  // The end of the last piece.
   std::string buffer_;
   ByteRange buffered_;

@@ -62,7 +62,8 @@ struct Entry {
 // Moves forward through Index.db, by the summary where that is shorter.
 class Seeker {
  public:
-  Seeker(std::string_view index, const Summary& summary) : index_(index), summary_(summary) {}
+  Seeker(const IndexFile& file, const Summary& summary)
+      : file_(file), index_(file.bytes), summary_(summary) {}
 
   // Moves to the first entry with a token above `token`; false if there is none. Tokens must not
   // descend.
@@ -128,6 +129,14 @@ class Seeker {
     // Downsampling may drop the first sample, so the file's start stands in for it.
     const bool at_start = next_sample_ == 0;
     const Summary::Sample sample = at_start ? Summary::Sample() : summary_.At(next_sample_ - 1);
+    // The search ends by the first entry of the next block, whose size only that block's end tells.
+    if (file_.fetch) {
+      const bool is_last = next_sample_ + 1 >= summary_.count();
+      const uint64_t end = is_last ? index_.size() : summary_.At(next_sample_ + 1).position;
+      if (end < sample.position || !file_.Need(sample.position, end - sample.position)) {
+        return Damaged("the entries at offset ", sample.position, " cannot be read");
+      }
+    }
     ByteReader reader(index_, sample.position);
     MoveTo(ReadEntry(reader), reader);
     if (!reader.ok() || (at_start ? entry_.token > block_last_ : entry_.token != sample.token)) {
@@ -136,6 +145,7 @@ class Seeker {
     return absl::OkStatus();
   }
 
+  const IndexFile& file_;
   std::string_view index_;
   const Summary& summary_;
   Entry entry_;
@@ -169,7 +179,7 @@ absl::StatusOr<RowIndex> ParseRowIndex(const Entry& entry, const Header& header)
 
 class BigIndex final : public PrimaryIndex {
  public:
-  BigIndex(storage::Blob index, storage::Blob summary)
+  BigIndex(IndexFile index, storage::Blob summary)
       : index_(std::move(index)),
         summary_blob_(std::move(summary)),
         summary_(summary_blob_.bytes) {}
@@ -194,7 +204,7 @@ class BigIndex final : public PrimaryIndex {
                                                      TokenFinder /*find*/) const override {
     std::vector<uint64_t> offsets;
     offsets.reserve(tokens.size());
-    Seeker seeker(index_.bytes, summary_);
+    Seeker seeker(index_, summary_);
     for (const cql::Token token : tokens) {
       ASSIGN_OR_RETURN(const bool found, seeker.Pass(token));
       if (!found && !EndsAtLastKey(token)) return Damaged("it ends before the last key");
@@ -205,7 +215,7 @@ class BigIndex final : public PrimaryIndex {
 
   absl::StatusOr<std::optional<RowIndex>> RowIndexOf(cql::Token token, uint64_t offset,
                                                      const Header& header) const override {
-    Seeker seeker(index_.bytes, summary_);
+    Seeker seeker(index_, summary_);
     ASSIGN_OR_RETURN(const bool found, seeker.Pass(token - 1));
     const Entry& entry = seeker.entry();
     if (!found || entry.offset != offset || entry.row_index.empty()) return std::nullopt;
@@ -218,14 +228,14 @@ class BigIndex final : public PrimaryIndex {
     return tokens.ok() && tokens->end <= passed;
   }
 
-  storage::Blob index_;
+  IndexFile index_;
   storage::Blob summary_blob_;
   Summary summary_;
 };
 
 }  // namespace
 
-std::unique_ptr<PrimaryIndex> OpenBigIndex(storage::Blob index, storage::Blob summary) {
+std::unique_ptr<PrimaryIndex> OpenBigIndex(IndexFile index, storage::Blob summary) {
   return std::make_unique<BigIndex>(std::move(index), std::move(summary));
 }
 

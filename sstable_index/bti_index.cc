@@ -33,12 +33,12 @@ std::string PrefixOf(cql::Token token) {
 
 class BtiIndex final : public PrimaryIndex {
  public:
-  BtiIndex(storage::Blob partitions, storage::Blob rows, uint64_t root)
+  BtiIndex(IndexFile partitions, IndexFile rows, uint64_t root)
       : partitions_(std::move(partitions)), rows_(std::move(rows)), root_(root) {}
 
   absl::Status ForEach(Visitor visit) const override {
     std::vector<IndexedPartition> batch(kBatchSize);
-    TrieCursor cursor(partitions_.bytes, root_);
+    TrieCursor cursor(partitions_, root_);
     for (size_t count = kBatchSize; count == kBatchSize;) {
       for (count = 0; count < kBatchSize && cursor.Next(); ++count) {
         if (!Decode(cursor, batch[count])) return MalformedPayload();
@@ -54,7 +54,7 @@ class BtiIndex final : public PrimaryIndex {
                                                      TokenFinder find) const override {
     std::vector<uint64_t> offsets;
     offsets.reserve(tokens.size());
-    TrieCursor cursor(partitions_.bytes, root_);
+    TrieCursor cursor(partitions_, root_);
     IndexedPartition found{cql::kMinToken, cql::kMinToken, data_size};
     for (const cql::Token token : tokens) {
       if (found.low <= token) {
@@ -68,7 +68,7 @@ class BtiIndex final : public PrimaryIndex {
 
   absl::StatusOr<std::optional<RowIndex>> RowIndexOf(cql::Token token, uint64_t offset,
                                                      const Header& /*header*/) const override {
-    TrieCursor cursor(partitions_.bytes, root_);
+    TrieCursor cursor(partitions_, root_);
     cursor.Seek(PrefixOf(token));
     IndexedPartition partition;
     std::optional<uint64_t> row_root;
@@ -77,7 +77,7 @@ class BtiIndex final : public PrimaryIndex {
       return std::nullopt;
     }
     RowIndex index;
-    TrieCursor blocks(rows_.bytes, *row_root);
+    TrieCursor blocks(rows_, *row_root);
     while (blocks.Next()) {
       ByteReader payload = blocks.payload();
       RowIndex::Block& block = index.blocks.emplace_back();
@@ -117,6 +117,12 @@ class BtiIndex final : public PrimaryIndex {
     return cursor.status();
   }
 
+  // A key with its length, and then two numbers of up to nine bytes.
+  [[gnu::noinline]] bool NeedEntry(uint64_t position) const {
+    return rows_.Need(position, 2) &&
+           rows_.Need(position, 20 + ByteReader(rows_.bytes, position).Big<uint16_t>());
+  }
+
   bool Decode(const TrieCursor& cursor, IndexedPartition& partition,
               std::optional<uint64_t>* row_root = nullptr) const {
     ByteReader payload = cursor.payload();
@@ -127,6 +133,7 @@ class BtiIndex final : public PrimaryIndex {
     }
     const int64_t position = ReadSigned(payload, size);
     if (position >= 0) {
+      if (rows_.fetch && !NeedEntry(position)) return false;
       ByteReader entry(rows_.bytes, position);
       partition.low = partition.high = cql::TokenOf(entry.ShortPrefixed());
       const uint64_t base = entry.position();
@@ -145,24 +152,26 @@ class BtiIndex final : public PrimaryIndex {
     return key.empty() || key.front() == kComponentStart;
   }
 
-  storage::Blob partitions_;
-  storage::Blob rows_;
+  IndexFile partitions_;
+  IndexFile rows_;
   uint64_t root_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PrimaryIndex>> OpenBtiIndex(storage::Blob partitions,
-                                                           storage::Blob rows) {
+absl::StatusOr<std::unique_ptr<PrimaryIndex>> OpenBtiIndex(IndexFile partitions, IndexFile rows) {
   // The footer: where the first and last key lie, the number of keys, and the root.
+  const bool has_footer = partitions.Need(partitions.bytes.size() - 24, 24);
   ByteReader footer(partitions.bytes, partitions.bytes.size() - 24);
   const auto keys = footer.Big<uint64_t>();
   footer.Skip(8);
   const auto root = footer.Big<uint64_t>();
+  constexpr uint64_t kMostKeyBytes = 2 * (2 + 65535);
+  const bool has_keys = has_footer && partitions.Need(keys, kMostKeyBytes);
   ByteReader rest(partitions.bytes, keys);
   rest.ShortPrefixed();
   rest.ShortPrefixed();
-  if (!footer.ok() || rest.remaining() != 24 || root >= keys) {
+  if (!has_keys || !footer.ok() || rest.remaining() != 24 || root >= keys) {
     return Damaged("its footer is malformed");
   }
   return std::make_unique<BtiIndex>(std::move(partitions), std::move(rows), root);

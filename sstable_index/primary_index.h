@@ -10,8 +10,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "cql/token.h"
+#include "sstable_index/index_file.h"
 #include "sstable_index/statistics.h"
-#include "storage/file/file.h"
 
 namespace saiplan::sstable {
 
@@ -44,7 +44,7 @@ class PrimaryIndex {
 
   virtual ~PrimaryIndex() = default;
 
-  // Visits every partition in order, in batches.
+  // Visits every partition in order, in batches. The files must be whole.
   virtual absl::Status ForEach(Visitor visit) const = 0;
 
   // For each of `tokens`, which ascend, where the partitions with greater tokens start, by seeks.
@@ -61,9 +61,8 @@ class PrimaryIndex {
 };
 
 // Without `summary` it cannot seek.
-std::unique_ptr<PrimaryIndex> OpenBigIndex(storage::Blob index, storage::Blob summary);
-absl::StatusOr<std::unique_ptr<PrimaryIndex>> OpenBtiIndex(storage::Blob partitions,
-                                                           storage::Blob rows);
+std::unique_ptr<PrimaryIndex> OpenBigIndex(IndexFile index, storage::Blob summary);
+absl::StatusOr<std::unique_ptr<PrimaryIndex>> OpenBtiIndex(IndexFile partitions, IndexFile rows);
 
 // The span of tokens that Summary.db states. It has no checksum, so it must not prune.
 absl::StatusOr<cql::TokenRange> TokensOfSummary(std::string_view summary);

@@ -7,6 +7,8 @@ namespace {
 
 // Keys are at most 64 KiB, and escaping at most doubles them.
 constexpr size_t kMaxDepth = size_t{1} << 18;
+// 256 pointers of eight bytes, a header, and a payload.
+constexpr uint64_t kMaxNodeBytes = 2100;
 
 }  // namespace
 
@@ -24,7 +26,9 @@ inline bool TrieCursor::Enter(uint64_t position, bool on_bound) {
   Frame& frame = stack_[depth_++];
   last_position_ = position;
   // A tree has fewer nodes than bytes; damage that makes nodes shared could take for ever.
-  if (visits_left_-- == 0 || depth_ > kMaxDepth || !frame.node.Load(file_, position)) {
+  if (visits_left_-- == 0 || depth_ > kMaxDepth ||
+      (fetched_ != nullptr && !fetched_->Need(position, kMaxNodeBytes)) ||
+      !frame.node.Load(file_, position)) {
     damaged_ = true;
     depth_ = 0;
     return false;

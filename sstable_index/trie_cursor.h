@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "base/bytes.h"
+#include "sstable_index/index_file.h"
 #include "sstable_index/trie_node.h"
 
 namespace saiplan::sstable {
@@ -15,6 +16,8 @@ namespace saiplan::sstable {
 class TrieCursor {
  public:
   TrieCursor(std::string_view file, uint64_t root) : file_(file), root_(root) {}
+  TrieCursor(const IndexFile& file, uint64_t root)
+      : file_(file.bytes), fetched_(file.fetch ? &file : nullptr), root_(root) {}
 
   // Starts over. Next() then gives the keys that are prefixes of `bound`, and all that follow it.
   void Seek(std::string_view bound);
@@ -36,6 +39,7 @@ class TrieCursor {
   bool Enter(uint64_t position, bool on_bound);
 
   std::string_view file_;
+  const IndexFile* fetched_ = nullptr;  // Set if each node must be asked for.
   uint64_t root_;
   std::string bound_;
   std::vector<Frame> stack_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "table/paged_file.h"
 
 namespace saiplan {
 namespace {
@@ -107,8 +108,18 @@ sai::FileGroup SSTable::PrimaryIndexFiles() const {
   return {&files_.primary_index(), files_.summary_or_rows()};
 }
 
-StatusOrShared<sstable::PrimaryIndex> SSTable::OpenPrimaryIndex(const View& view) const {
+StatusOrShared<sstable::PrimaryIndex> SSTable::OpenPrimaryIndex(const View& view,
+                                                                bool by_pages) const {
   const sai::FileGroup files = PrimaryIndexFiles();
+  if (by_pages && files[1] != nullptr) {
+    ASSIGN_OR_RETURN(sstable::IndexFile first, OpenByPages(view, *files[0]));
+    if (files_.is_bti()) {
+      ASSIGN_OR_RETURN(sstable::IndexFile rows, OpenByPages(view, *files[1]));
+      return sstable::OpenBtiIndex(std::move(first), std::move(rows));
+    }
+    ASSIGN_OR_RETURN(storage::Blob summary, view.Load(*files[1]));
+    return sstable::OpenBigIndex(std::move(first), std::move(summary));
+  }
   ASSIGN_OR_RETURN(const std::string key, KeyOf(view, "primary", files));
   const auto open = [&](const View& maker) -> absl::StatusOr<OpenedIndex> {
     ASSIGN_OR_RETURN(storage::Blob first, maker.Load(*files[0]));

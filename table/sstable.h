@@ -42,7 +42,9 @@ class SSTable {
   const absl::Status& sai_status() const { return sai_status_; }
 
   sai::FileGroup PrimaryIndexFiles() const;
-  StatusOrShared<sstable::PrimaryIndex> OpenPrimaryIndex(const View& view) const;
+  // `by_pages` is for a few seeks in remote files, on one thread, while `view` lives.
+  StatusOrShared<sstable::PrimaryIndex> OpenPrimaryIndex(const View& view,
+                                                         bool by_pages = false) const;
 
   // These fail if sai_status() does.
   StatusOrShared<sai::PackedArray> OpenArray(const View& view, sai::SharedPart part) const;

@@ -64,6 +64,7 @@ void LookupResults::Prefetch(const View& view) const {
   for (const Leaf& leaf : query_.leaves) {
     if (leaf.codec) tree_widths[leaf.index] = leaf.codec->tree_width();
   }
+  if (tree_widths.empty()) return;
   sai::FileGroup files;
   for (const size_t index : sstables_) {
     const SSTable& sstable = table_.sstable(index);
@@ -116,7 +117,7 @@ absl::StatusOr<std::vector<bool>> LookupResults::LookupsPastBudget(
 absl::Status LookupResults::Find(const View& view, std::vector<size_t> sstables,
                                  const PlanOptions& options) {
   sstables_ = std::move(sstables);
-  if (!table_.is_local() && !query_.leaves.empty()) Prefetch(view);
+  if (!table_.is_local()) Prefetch(view);
   ASSIGN_OR_RETURN(is_past_budget_, LookupsPastBudget(view, options));
   const size_t lookups = query_.lookups.size();
   const auto find = [&](size_t task) -> absl::Status {

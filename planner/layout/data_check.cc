@@ -32,7 +32,8 @@ absl::StatusOr<uint64_t> StartBefore(const View& view, const SSTable& sstable, c
        step *= 2) {
     const std::array cuts = {static_cast<cql::Token>(cut - step), cql::kMaxToken};
     ASSIGN_OR_RETURN(const OffsetTable earlier,
-                     SampleOffsetTable(view, sstable, cuts, /*with_rows=*/false));
+                     SampleOffsetTable(view, sstable, cuts, /*with_rows=*/false,
+                                       /*by_pages=*/!sstable.data().is_local()));
     if (OffsetAfter(earlier, cuts[0]) < offset) return OffsetAfter(earlier, cuts[0]);
   }
   return 0;
@@ -54,7 +55,8 @@ absl::Status CheckCut(const View& view, const SSTable& sstable, const OffsetTabl
   if (empty_until == cql::kMinToken ? offset == 0 : cut == cql::kMaxToken && offset == size) {
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const auto primary, sstable.OpenPrimaryIndex(view));
+  ASSIGN_OR_RETURN(const auto primary,
+                   sstable.OpenPrimaryIndex(view, /*by_pages=*/!sstable.data().is_local()));
   ASSIGN_OR_RETURN(uint64_t start, offset == 0 ? 0 : StartBefore(view, sstable, cut, offset));
   const auto reader = sstable.Read(view, {});
   sstable::DataStream& stream = reader->stream();

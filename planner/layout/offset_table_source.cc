@@ -294,12 +294,13 @@ std::shared_ptr<const OffsetTable> KeptOffsetTable(const View& view, const SSTab
 }
 
 absl::StatusOr<OffsetTable> SampleOffsetTable(const View& view, const SSTable& sstable,
-                                              std::span<const cql::Token> cuts, bool with_rows) {
+                                              std::span<const cql::Token> cuts, bool with_rows,
+                                              bool by_pages) {
   std::shared_ptr<const sai::PackedArray> row_tokens;
   if (with_rows) {
     ASSIGN_OR_RETURN(row_tokens, RowTokens(view, sstable));
   }
-  ASSIGN_OR_RETURN(const auto index, sstable.OpenPrimaryIndex(view));
+  ASSIGN_OR_RETURN(const auto index, sstable.OpenPrimaryIndex(view, by_pages));
   TokenFinder finder(view, sstable, row_tokens.get());
   const uint64_t data_size = sstable.chunks().data_size();
   Builder builder;

@@ -21,6 +21,7 @@ std::shared_ptr<const OffsetTable> KeptOffsetTable(const View& view, const SSTab
 
 // By seeks. `cuts` ascend and end with kMaxToken.
 absl::StatusOr<OffsetTable> SampleOffsetTable(const View& view, const SSTable& sstable,
-                                              std::span<const cql::Token> cuts, bool with_rows);
+                                              std::span<const cql::Token> cuts, bool with_rows,
+                                              bool by_pages = false);
 
 }  // namespace saiplan::planner

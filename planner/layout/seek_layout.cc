@@ -16,7 +16,9 @@ class SeekLayout final : public Layout {
 
 absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& table,
                                               cql::TokenRange slice,
-                                              std::span<const cql::Token> cuts, bool with_rows) {
+                                              std::span<const cql::Token> cuts, Seeking seeking) {
+  const bool with_rows = seeking == Seeking::kOffsetsAndRows;
+  const bool by_pages = seeking == Seeking::kRemoteKeys;
   auto layout = std::make_unique<SeekLayout>();
   std::vector<cql::TokenRange> spans;
   std::vector<std::vector<cql::Token>> node_cuts(table.snapshot().nodes.size());
@@ -36,15 +38,16 @@ absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& tab
   for (std::vector<cql::Token>& own : node_cuts) own.push_back(cql::kMaxToken);
 
   const std::vector<size_t> sstables = SSTablesIn(table, slice);
-  PrefetchOffsets(view, table, sstables, with_rows);
+  if (!by_pages) PrefetchOffsets(view, table, sstables, with_rows);
   OffsetTables& offset_tables = layout->offset_tables;
   offset_tables.resize(table.sstable_count());
   RETURN_IF_ERROR(
       view.pool(table.is_local()).ForEach(sstables.size(), [&](size_t i) -> absl::Status {
         const SSTable& sstable = table.sstable(sstables[i]);
-        ASSIGN_OR_RETURN(OffsetTable offsets,
-                         SampleOffsetTable(view, sstable, node_cuts[sstable.node()], with_rows));
-        if (table.is_local()) {
+        ASSIGN_OR_RETURN(
+            OffsetTable offsets,
+            SampleOffsetTable(view, sstable, node_cuts[sstable.node()], with_rows, by_pages));
+        if (table.is_local() || by_pages) {
           RETURN_IF_ERROR(CheckSample(view, sstable, offsets, node_cuts[sstable.node()], spans));
         }
         offset_tables[sstables[i]] = std::make_shared<const OffsetTable>(std::move(offsets));

@@ -21,7 +21,7 @@ Cuts EvenCuts(const Table& table, const PlanOptions& options, cql::TokenRange sl
   uint64_t bytes = 0;
   for (const size_t index : sstables) bytes += table.sstable(index).chunks().data_size();
   bytes = static_cast<uint64_t>(static_cast<double>(bytes) * static_cast<double>(width) / 0x1p64);
-  const uint64_t splits = std::min(SplitCount(options, bytes, bytes), kMaxSplits);
+  const uint64_t splits = std::min(SplitCount(options, bytes, bytes, table.is_local()), kMaxSplits);
   std::vector<cql::Token> cuts;
   if (splits == 1) return cuts;
   const uint64_t step = std::bit_floor(width / (splits * kCutsPerSplit) | 1);
@@ -31,6 +31,25 @@ Cuts EvenCuts(const Table& table, const PlanOptions& options, cql::TokenRange sl
     cuts.push_back(cut);
   }
   return cuts;
+}
+
+// Whether the plan is of a few keys, in primary indexes that would first have to be downloaded.
+bool WantsRemoteKeys(const View& view, const Table& table, const Demand& demand) {
+  const Thresholds& thresholds = view.thresholds();
+  const bool is_few = demand.is_everything
+                          ? demand.slice.width() == 1
+                          : demand.seeds && *demand.seeds <= thresholds.most_paged_keys;
+  if (table.is_local() || demand.has_index_lookups || !is_few) return false;
+  sai::FileGroup files;
+  for (const size_t index : SSTablesIn(table, demand.slice))
+    files.push_back(&table.sstable(index).files().primary_index());
+  std::atomic<uint64_t> absent = 0;
+  const auto count = [&](size_t index) {
+    if (!view.cache().Has(view, *files[index])) absent += files[index]->size();
+    return absl::OkStatus();
+  };
+  return view.pool(/*is_local=*/false).ForEach(files.size(), count).ok() &&
+         absent > thresholds.least_paged_bytes;
 }
 
 absl::StatusOr<Cuts> CutsWorthSeeking(const View& view, const Table& table,
@@ -87,12 +106,19 @@ bool ShardsFit(const View& view, const Table& table, cql::TokenRange slice) {
 absl::StatusOr<std::unique_ptr<Layout>> ChooseLayout(const View& view, const Table& table,
                                                      const PlanOptions& options,
                                                      const Demand& demand) {
-  const absl::StatusOr<Cuts> cuts = CutsWorthSeeking(view, table, options, demand);
+  const bool by_pages = WantsRemoteKeys(view, table, demand);
+  const absl::StatusOr<Cuts> cuts = !by_pages ? CutsWorthSeeking(view, table, options, demand)
+                                    : demand.is_everything
+                                        ? Cuts(std::in_place)
+                                        : absl::StatusOr<Cuts>(demand.seed_cuts());
   if (IsInterruption(cuts.status())) return cuts.status();
   if (cuts.ok() && *cuts) {
     // Seeks see too little of a primary index to say what is wrong with it, so on any fault the
     // full pass decides.
-    auto layout = Seeks(view, table, demand.slice, **cuts, /*with_rows=*/!demand.is_everything);
+    auto layout = Seeks(view, table, demand.slice, **cuts,
+                        by_pages               ? Seeking::kRemoteKeys
+                        : demand.is_everything ? Seeking::kOffsets
+                                               : Seeking::kOffsetsAndRows);
     if (layout.ok() || IsInterruption(layout.status())) return layout;
   }
   return (ShardsFit(view, table, demand.slice) ? KeptShards : TransientShards)(view, table,

@@ -12,6 +12,7 @@ namespace saiplan::planner {
 struct Demand {
   cql::TokenRange slice;
   bool is_everything = false;  // Then it needs only places to cut its splits.
+  bool has_index_lookups = false;
   // Set if all candidates are among so many tokens, which `seed_cuts` lists a cut before and at.
   std::optional<uint64_t> seeds;
   std::function<absl::StatusOr<std::vector<cql::Token>>()> seed_cuts;

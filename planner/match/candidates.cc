@@ -103,6 +103,8 @@ class Matcher {
 
   absl::Status LayOut() {
     Demand demand = {candidates_.slice, candidates_.is_everything()};
+    demand.has_index_lookups = std::ranges::any_of(
+        candidates_.query.leaves, [](const Leaf& leaf) { return leaf.codec.has_value(); });
     if (seeds_ && SeedsHold()) demand.seeds = seeds_->weight;
     demand.seed_cuts = [this] { return SeedCuts(*seeds_); };
     ASSIGN_OR_RETURN(candidates_.layout, ChooseLayout(view_, table_, options_, demand));
@@ -226,7 +228,8 @@ class Matcher {
     const auto splits = options_.split_count > 0
                             ? static_cast<uint64_t>(static_cast<double>(options_.split_count) *
                                                     std::min(share, 1.0))
-                            : SplitCount(options_, bytes, bytes) * slots.size() / slots.universe();
+                            : SplitCount(options_, bytes, bytes, table_.is_local()) * slots.size() /
+                                  slots.universe();
     return std::clamp<uint64_t>(slots.size() / kMarksPerSplit / (splits + 1), 1, kSlotsPerMark);
   }
 
@@ -284,8 +287,8 @@ class Matcher {
 uint64_t LeastBytesReadByBlock(const SSTable& sstable) { return 4 * sstable.chunks().chunk_size(); }
 
 void Candidates::WarmLater(const View& view) const {
-  const bool lacked_shards =
-      layout->strategy() == Strategy::kSeeks && !is_everything() && ShardsFit(view, *table, slice);
+  const bool lacked_shards = layout->strategy() == Strategy::kSeeks && !is_everything() &&
+                             table->is_local() && ShardsFit(view, *table, slice);
   if (!lacked_shards && !lacked_links) return;
   view.RunLater([table = table, slice = slice, lacked_shards](const View& later) -> absl::Status {
     ASSIGN_OR_RETURN(const auto layout, KeptShards(later, *table, slice));

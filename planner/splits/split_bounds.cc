@@ -90,7 +90,7 @@ absl::StatusOr<std::vector<SplitBounds>> CutSplits(const View& view, const Candi
     effort += std::min(candidates.sizes[part].shard.bytes,
                        own_bytes + candidates.sizes[part].tokens * kUsualChunkBytes);
   }
-  const uint64_t count = SplitCount(options, bytes, effort);
+  const uint64_t count = SplitCount(options, bytes, effort, candidates.table->is_local());
   if (count > kMaxSplits) {
     return absl::InvalidArgumentError(
         absl::StrCat("the plan would have ", count, " splits; the limit is ", kMaxSplits));

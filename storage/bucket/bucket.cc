@@ -19,7 +19,9 @@
 #include "base/single_flight.h"
 #include "base/small_cache.h"
 #include "base/status.h"
+#include "base/thread_pool.h"
 #include "storage/bucket/bucket_connection.h"
+#include "storage/file/link.h"
 #include "storage/file/local_file.h"
 #include "storage/file/remote_file.h"
 
@@ -33,6 +35,11 @@ constexpr uint64_t kLargestSinglePart = 5 << 20;
 // A store's times count whole seconds, by its own clock: only an old one proves an object
 // unchanged.
 constexpr absl::Duration kSettled = absl::Minutes(15);
+
+Link& BucketLink() {
+  static absl::NoDestructor<Link> link(RemoteThreads::kMostRequests);
+  return *link;
+}
 
 std::string Md5(std::string_view bytes) {
   std::string sum(16, '\0');
@@ -55,6 +62,7 @@ struct Object {
   // A hash of the content where the store has one, so that copies share an entry in the cache.
   absl::StatusOr<std::string> FetchVersion(const Context& context) const {
     using Tags = std::pair<int64_t, std::shared_ptr<const arrow::KeyValueMetadata>>;
+    const absl::Time start = absl::Now();
     const absl::StatusOr<Tags> tags =
         Await<Tags>(context, [files = file_system, path = info.path()]() -> arrow::Result<Tags> {
           ARROW_ASSIGN_OR_RAISE(const auto file, files->OpenInputFile(path));
@@ -65,6 +73,7 @@ struct Object {
     if (absl::IsNotFound(tags.status()) || (tags.ok() && tags->first != info.size()))
       return Changed(url);
     RETURN_IF_ERROR(About(url, tags.status()));
+    BucketLink().Record(0, absl::Now() - start, absl::Now());
     const auto tag = [&](const char* name) {
       return tags->second ? tags->second->Get(name).ValueOr("") : "";
     };
@@ -105,6 +114,8 @@ class BucketFile final : public RemoteFile {
   std::string location() const override { return object_->url; }
   uint64_t size() const override { return object_->info.size(); }
 
+  const Link* link() const override { return &BucketLink(); }
+
   std::string Place() const override {
     return Digest().Add(object_->bucket_url).Add(name_).Add(size()).Hex();
   }
@@ -127,6 +138,7 @@ class BucketFile final : public RemoteFile {
     const bool vouches_for_itself = is_whole && size() <= kLargestSinglePart &&
                                     !IsDataFile(name_) && *object_->versions_are_md5;
     if (!vouches_for_itself) RETURN_IF_ERROR(object_->Version(context).status());
+    const absl::Time start = absl::Now();
     RETURN_IF_ERROR(object_->throttle->Take(context, out.size()));
     // The call fills a buffer of its own, since it may outlive `out`.
     ASSIGN_OR_RETURN(LargeArrays memory, LargeArrays::Make(context, out.size()));
@@ -141,6 +153,7 @@ class BucketFile final : public RemoteFile {
     if (absl::IsNotFound(read.status()) || (read.ok() && *read != std::ssize(out)))
       return Changed(location());
     RETURN_IF_ERROR(About(location(), read.status()));
+    BucketLink().Record(out.size(), absl::Now() - start, absl::Now());
     std::memcpy(out.data(), bytes, out.size());
     context.bytes_downloaded += out.size();
 

@@ -112,6 +112,11 @@ class DiskCache final : public Cache {
     return fetched_.Get(name, 1, fetch).status();
   }
 
+  bool Has(const Context& context, const File& file) override {
+    const absl::StatusOr<std::string> name = NameOf(context, file);
+    return name.ok() && IsOurs() && files_.Has(*name);
+  }
+
   std::optional<Blob> Get(const Context& context, std::string_view key) override {
     std::optional<Blob> blob;
     if (IsOurs()) {

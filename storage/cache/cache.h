@@ -42,6 +42,9 @@ class Cache {
     return Load(context, file).status();
   }
 
+  // Whether a remote file has been downloaded, and is still here.
+  virtual bool Has(const Context& /*context*/, const File& /*file*/) { return false; }
+
   // Derived data. `key` must name everything that shaped it. Get gives exactly what Put was given,
   // as one blob, or nothing.
   virtual std::optional<Blob> Get(const Context& context, std::string_view key) = 0;

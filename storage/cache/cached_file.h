@@ -20,6 +20,7 @@ class CachedFile final : public File {
   std::string location() const override { return file_->location(); }
   uint64_t size() const override { return file_->size(); }
   bool is_local() const override { return file_->is_local(); }
+  const Link* link() const override { return file_->link(); }
   absl::StatusOr<std::string> Identity(const Context& context) const override {
     return file_->Identity(context);
   }

@@ -11,6 +11,7 @@
 
 namespace saiplan::storage {
 
+class Link;
 class Mapping;
 
 // Read-only bytes in memory or mapped, kept alive by `owner`. Aligned to at least 8.
@@ -30,6 +31,7 @@ class File {
   virtual std::string location() const = 0;     // The full path or URL, free of credentials.
   virtual uint64_t size() const = 0;
   virtual bool is_local() const = 0;
+  virtual const Link* link() const { return nullptr; }  // What a remote file comes over.
 
   // Differs whenever the table, node, name, size or content differs, and is the same in each
   // snapshot that holds the file. Opaque bytes. May ask the remote end, once per File.

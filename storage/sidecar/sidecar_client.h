@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "storage/file/link.h"
 #include "storage/file/throttle.h"
 #include "storage/sidecar/http.h"
 
@@ -39,6 +40,8 @@ class SidecarClient {
   absl::Status Download(const Context& context, const Endpoint& endpoint, const std::string& target,
                         uint64_t offset, std::span<char> out);
 
+  Link& link() { return link_; }
+
  private:
   struct Try;
   absl::StatusOr<Try> Fetch(const Context& context, const Endpoint& endpoint,
@@ -47,6 +50,7 @@ class SidecarClient {
   absl::Status Retry(const Context& context, std::string_view method, std::string_view target,
                      absl::FunctionRef<absl::Status(Try&)> attempt) const;
 
+  Link link_{16};  // Fewer than for a bucket, as Sidecar's disks serve a live node.
   HttpClient http_;
   const absl::Duration patience_;
   const bool has_certificate_;

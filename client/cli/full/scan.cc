@@ -22,7 +22,11 @@ namespace {
 
 // Splits whose output fits the buffer keep every core at work while the output stays in order.
 constexpr uint64_t kLocalSplitBytes = 4 << 20;
-constexpr uint64_t kRemoteSplitBytes = 16 << 20;
+constexpr uint64_t kServerSplitBytes = 16 << 20;
+// A split of a bucket or Sidecar needs bytes enough for large requests. A few more are read than
+// there are cores, so that some download while the others decode.
+constexpr uint64_t kRemoteSplitBytes = 48 << 20;
+constexpr uint64_t kDownloadingSplits = 3;
 constexpr uint64_t kBufferBytesPerThread = 64 << 20;
 
 // With a slash at its end, and links followed.
@@ -71,6 +75,17 @@ absl::Status CheckOutput(const Flags& flags) {
   return absl::OkStatus();
 }
 
+bool IsRemote(const Job& job) {
+  return std::ranges::any_of(job.flags.sources, [](const std::string& source) {
+    const absl::StatusOr<storage::Location> location = storage::Location::Parse(source);
+    return location.ok() && !location->is_local();
+  });
+}
+
+uint64_t SplitsAtOnce(const Job& job) {
+  return job.config.threads + (IsRemote(job) && !job.flags.limit ? kDownloadingSplits : 0);
+}
+
 v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
   v1::PlanRequest request = job.request;
   request.clear_sources();
@@ -94,7 +109,9 @@ v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
                                         : v1::ReadOptions::RENDERING_TEXT);
   }
   if (request.split_by_case() == v1::PlanRequest::SPLIT_BY_NOT_SET) {
-    request.set_split_bytes(job.flags.server.empty() ? kLocalSplitBytes : kRemoteSplitBytes);
+    request.set_split_bytes(IsRemote(job)              ? kRemoteSplitBytes
+                            : job.flags.server.empty() ? kLocalSplitBytes
+                                                       : kServerSplitBytes);
   }
   return request;
 }
@@ -121,7 +138,7 @@ absl::Status WriteStream(const Job& job, const RowSplits& splits) {
   const absl::Status status =
       limit == 0 ? absl::OkStatus()
                  : ReadInOrder(
-                       splits, job.config.threads, buffer_bytes,
+                       splits, SplitsAtOnce(job), buffer_bytes,
                        [&](Piece& piece) { return format->Encode(piece); }, consume);
   if (!status.ok()) {
     if (!job.output.reader_left()) job.output.Write(format->BrokenTail()).IgnoreError();
@@ -142,7 +159,7 @@ absl::Status ScanPinned(const Job& job, Client& client, const std::string& pin,
   }
   if (folder == nullptr) return WriteStream(job, *splits);
   ASSIGN_OR_RETURN(const uint64_t rows, WriteParquet(*splits, *folder,
-                                                     {.threads = job.config.threads,
+                                                     {.threads = SplitsAtOnce(job),
                                                       .memory_bytes = job.config.memory.count / 2,
                                                       .limit = job.flags.limit,
                                                       .partition_by = job.flags.partition_by}));
