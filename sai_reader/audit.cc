@@ -7,7 +7,6 @@
 #include "base/checkpoint.h"
 #include "base/digest.h"
 #include "base/large_array.h"
-#include "base/memory_budget.h"
 #include "base/status.h"
 #include "sstable_data/column_walker.h"
 
@@ -36,23 +35,19 @@ class TermsByRow {
     ASSIGN_OR_RETURN(memory_, LargeArrays::Make(context, index.row_count() * sizeof(uint32_t)));
     first_ = memory_.Take<uint32_t>(index.row_count());
     std::ranges::fill(first_, 0);
-    uint64_t postings = 0;
-    for (const Segment& segment : index.segments()) postings += segment.postings;
-    // Each takes eight bytes, in a vector that doubles.
-    const uint64_t others = postings - std::min<uint64_t>(postings, index.row_count());
-    ASSIGN_OR_RETURN(reservation_, Reserve(context, others * 16, "checking a collection's index"));
+    absl::Status room;
     RETURN_IF_ERROR(index.ForEachTerm([&](std::string_view term, auto rows) {
       const uint32_t hash = HashOf(term);
       for (const uint32_t row : rows) {
         if (first_[row] == 0) {
           first_[row] = hash;
-        } else {
-          others_.push_back(uint64_t{row} << 32 | hash);
+        } else if (room.ok()) {
+          room = AddOther(context, uint64_t{row} << 32 | hash);
         }
       }
     }));
     std::ranges::sort(others_, Checkpointed(std::less()));
-    return absl::OkStatus();
+    return room;
   }
 
   bool HasAny(uint32_t row) const { return first_[row] != 0; }
@@ -62,14 +57,29 @@ class TermsByRow {
   }
 
  private:
+  absl::Status AddOther(const Context& context, uint64_t other) {
+    const size_t count = others_.size();
+    if ((count + 1) * sizeof(other) > others_memory_.size()) {
+      ASSIGN_OR_RETURN(LargeArrays larger,
+                       LargeArrays::Make(context, 2 * (count + 1) * sizeof(other)));
+      const std::span<uint64_t> moved = larger.Take<uint64_t>(count);
+      std::ranges::copy(others_, moved.begin());
+      others_ = moved;
+      others_memory_ = std::move(larger);
+    }
+    others_ = {others_.data(), count + 1};
+    others_.back() = other;
+    return absl::OkStatus();
+  }
+
   static uint32_t HashOf(std::string_view term) {
     return std::max<uint32_t>(static_cast<uint32_t>(Checksum(term)), 1);
   }
 
   LargeArrays memory_;
   std::span<uint32_t> first_;
-  Reservation reservation_;
-  std::vector<uint64_t> others_;
+  LargeArrays others_memory_;
+  std::span<uint64_t> others_;
 };
 
 // Gives stored rows their ids. Ids go to some of the rows, in order: so the next id is a row's, or

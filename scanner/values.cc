@@ -155,14 +155,13 @@ class Bounds {
 
   // A static value counts for each row of its partition, in whichever SSTable that is.
   absl::Status CountPartitionRows() {
-    constexpr uint64_t kBytesPerPartition = 48;  // In a map that grows.
-    uint64_t partitions = 0;
-    for (size_t index = 0; index < table_.sstable_count(); ++index)
-      partitions += table_.sstable(index).statistics().partitions;
-    ASSIGN_OR_RETURN(reservation_, Reserve(view_, partitions * kBytesPerPartition,
-                                           "counting each partition's rows"));
+    constexpr uint64_t kBytesPerPartition = 32;  // In a map that grows.
     for (size_t index = 0; index < table_.sstable_count(); ++index) {
       const SSTable& sstable = table_.sstable(index);
+      const uint64_t most = partition_rows_.size() + sstable.statistics().partitions;
+      reservation_ = nullptr;
+      ASSIGN_OR_RETURN(reservation_,
+                       Reserve(view_, most * kBytesPerPartition, "counting each partition's rows"));
       const auto tokens = sstable.OpenArray(view_, sai::SharedPart::kTokens);
       if (tokens.ok() && !sstable.statistics().has_ttl) {
         for (uint64_t row = 0; row < (*tokens)->size(); ++row) {

@@ -11,15 +11,27 @@
 #include "storage/file/link.h"
 
 namespace saiplan::sstable {
+namespace {
+
+constexpr uint64_t kLeastPiece = uint64_t{16} << 10;
+constexpr uint64_t kScanBytes = uint64_t{96} << 20;
+
+// Shrinks a remote scan's pieces so that it takes at most an eighth of the budget.
+ReadAhead WithinBudget(const Context& context, ReadAhead read_ahead) {
+  if (context.budget == nullptr || read_ahead.requests == 0) return read_ahead;
+  const uint64_t divisor = kScanBytes / (context.budget->limit / 8 + 1) + 1;
+  return {std::max(read_ahead.piece_bytes / divisor, kLeastPiece), read_ahead.requests,
+          std::max(read_ahead.bytes / divisor, kLeastPiece)};
+}
+
+}  // namespace
 
 ReadAhead ReadAhead::For(const storage::File& file, size_t files) {
-  constexpr uint64_t kLeastPiece = uint64_t{16} << 10;
   files = std::max<size_t>(files, 1);
   if (file.is_local()) {
     // Small pieces stay in the processor's cache until they are decompressed.
     return {std::clamp<uint64_t>((uint64_t{1} << 20) / files, kLeastPiece, 128 << 10), 0};
   }
-  constexpr uint64_t kScanBytes = uint64_t{96} << 20;
   constexpr uint64_t kMostPiece = uint64_t{6} << 20;
   const size_t requests =
       file.link() != nullptr ? file.link()->requests() : RemoteThreads::kMostRequests;
@@ -33,10 +45,10 @@ Fetcher::Fetcher(const Context& context, const storage::File& file, std::vector<
     : context_(&context),
       file_(&file),
       planned_(std::move(planned)),
-      read_ahead_(read_ahead),
+      read_ahead_(WithinBudget(context, read_ahead)),
       reservation_(Charge(context, planned_.empty()
                                        ? 0
-                                       : std::min(read_ahead.piece_bytes,
+                                       : std::min(read_ahead_.piece_bytes,
                                                   planned_.back().end - planned_.front().start))) {}
 
 absl::Status Fetcher::Read(ByteRange range, char* out) const {

@@ -25,7 +25,6 @@ constexpr int kStatusBase = 64;
 void TuneProcess() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  KeepFreedMemory();
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
@@ -59,6 +58,7 @@ absl::StatusOr<bool> Run(const Program& program, const Flags& flags, Output& out
   const bool serve = flags.command == "serve";
   ASSIGN_OR_RETURN(const server::Config config,
                    server::LoadConfig(flags.config_file, flags.settings, serve));
+  KeepFreedMemory(config.memory.count);
   if (flags.server.empty() && !flags.print_config) {
     const absl::Status usable = storage::CheckCache({config.cache_dir});
     if (flags.command == "warm" || flags.command == "cache") RETURN_IF_ERROR(usable);

@@ -11,9 +11,9 @@
 namespace saiplan::planner {
 namespace {
 
-class Resolver {
+class RangeMaker {
  public:
-  Resolver(const Candidates& candidates, const SplitBounds& bounds)
+  RangeMaker(const Candidates& candidates, const SplitBounds& bounds)
       : candidates_(candidates),
         slice_(bounds.slice),
         bounds_(bounds),
@@ -219,7 +219,7 @@ class Resolver {
 
 absl::StatusOr<Split> ResolveRanges(const View& view, const Candidates& candidates,
                                     const SplitBounds& bounds, uint64_t max_ranges) {
-  return Resolver(candidates, bounds).Resolve(view, max_ranges);
+  return RangeMaker(candidates, bounds).Resolve(view, max_ranges);
 }
 
 }  // namespace saiplan::planner

@@ -30,7 +30,8 @@ namespace saiplan::server {
 namespace {
 
 constexpr unsigned kReloadSeconds = 1;
-constexpr timespec kTick = {0, 100'000'000};
+constexpr unsigned kTicksPerSecond = 40;
+constexpr timespec kTick = {0, 1'000'000'000 / kTicksPerSecond};
 
 // gRPC would start with a mismatched pair, and then fail each handshake.
 absl::Status CheckKeyPair(const std::string& cert, const std::string& key) {
@@ -106,19 +107,32 @@ std::string AccessOf(const Config& config) {
   return absl::StrCat(transport, has_tokens ? "+tokens" : "");
 }
 
+// A quarter of `memory` is for what reserves nothing, such as the libraries' own buffers. Whatever
+// they take beyond that is charged to the budget, so that the rest makes room.
+void ChargeUnreserved(uint64_t memory, OpenTables& tables, Reservation& charged) {
+  if (PrivateMemory() > memory / 4 * 3) {
+    malloc_trim(0);
+    arrow::default_memory_pool()->ReleaseUnused();
+  }
+  Context context;
+  const View view(tables, context);
+  charged = nullptr;
+  const uint64_t allowed = tables.reserved_bytes() + memory / 4;
+  if (const uint64_t taken = PrivateMemory(); taken > allowed)
+    charged = Charge(view, taken - allowed);
+}
+
 // Reloads tokens, and watches the certificate and memory, until one of `signals` comes.
 void Tend(const Config& config, const sigset_t& signals, Authenticator& access, Log& log,
           OpenTables& tables, std::atomic<bool>& memory_is_short,
           absl::FunctionRef<void(bool)> set_ready) {
   absl::Status tokens;
   absl::Status certificate;
+  Reservation unreserved;
   for (unsigned tick = 1; sigtimedwait(&signals, nullptr, &kTick) < 0; ++tick) {
-    if (PrivateMemory() > config.memory.count / 4 * 3) {
-      malloc_trim(0);
-      arrow::default_memory_pool()->ReleaseUnused();
-    }
+    ChargeUnreserved(config.memory.count, tables, unreserved);
     memory_is_short = PrivateMemory() > config.memory.count;
-    if (tick % (10 * kReloadSeconds) != 0) continue;
+    if (tick % (kTicksPerSecond * kReloadSeconds) != 0) continue;
     tables.DropIdle();
     Report(log, "tokens", access.Reload(), tokens);
     if (config.tls_cert.empty()) continue;

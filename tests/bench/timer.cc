@@ -254,8 +254,8 @@ absl::Status Run(const std::vector<std::string>& filters) {
 int main(int argc, char** argv) {
   // As the saiplan command does.
   setenv("GRPC_EXPERIMENTS", "-event_engine_client,-event_engine_listener", 0);
-  saiplan::KeepFreedMemory();
   const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
+  saiplan::KeepFreedMemory(absl::GetFlag(FLAGS_memory));
   const absl::Status status = saiplan::bench::Run({arguments.begin() + 1, arguments.end()});
   if (!status.ok()) std::cerr << status << '\n';
   return status.ok() ? 0 : 1;

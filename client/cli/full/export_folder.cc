@@ -59,6 +59,11 @@ class Folder : public ExportFolder {
   }
 
  protected:
+  std::vector<std::string> Stems() {
+    const Lock lock(mutex_);
+    return stems_;
+  }
+
   absl::StatusOr<Stream> CreateDraft(const std::string& drafts, const std::string& stem) {
     const Lock lock(mutex_);
     stems_.push_back(stem);
@@ -99,7 +104,7 @@ class LocalFolder final : public Folder {
 
   absl::Status Commit() override {
     RETURN_IF_ERROR(OldFiles().status());
-    for (const std::string& stem : stems_) {
+    for (const std::string& stem : Stems()) {
       const std::string file = absl::StrCat(drafts_, "/", stem);
       RETURN_IF_ERROR(FromArrow(files_->Move(file + kDraft, file + ".parquet")));
     }
@@ -144,7 +149,7 @@ class BucketFolder final : public Folder {
     if (std::erase_if(old, is_marker) > 0) {
       RETURN_IF_ERROR(FromArrow(files_->DeleteFile(absl::StrCat(path_, "/", kMarker))));
     }
-    for (const std::string& stem : stems_) {
+    for (const std::string& stem : Stems()) {
       published_.push_back(absl::StrCat(path_, "/", stem, "-", run_, ".parquet"));
       RETURN_IF_ERROR(
           FromArrow(files_->Move(absl::StrCat(drafts_, "/", stem, kDraft), published_.back())));
