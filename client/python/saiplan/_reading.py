@@ -20,7 +20,6 @@ from saiplan.results import Split
 from saiplan.v1 import flight_pb2, planner_pb2
 from saiplan.wire.v1 import flight_pb2 as flight
 
-_COMMAND = 2  # The type of a descriptor.
 _BATCHES_AHEAD = 32  # Of each split being read.
 
 # None ends a split.
@@ -28,7 +27,7 @@ _Item: TypeAlias = pa.RecordBatch | BaseException | None
 
 
 def schema(servers: Servers, request: planner_pb2.PlanRequest) -> pa.Schema:
-    descriptor = flight.Descriptor(type=_COMMAND, command=_json(request))
+    descriptor = flight.Descriptor(type=flight.Descriptor.TYPE_COMMAND, command=_json(request))
     [result] = Failover(servers).collect(FLIGHT + "GetSchema", descriptor, flight.SchemaResult)
     return pa.ipc.read_schema(pa.py_buffer(result.schema))
 

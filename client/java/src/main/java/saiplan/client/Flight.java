@@ -29,15 +29,13 @@ final class Flight {
   /** The continuation marker and the length. */
   private static final int IPC_PREFIX_BYTES = 8;
 
-  /** The type of a descriptor. */
-  private static final int COMMAND = 2;
-
   private static final MethodDescriptor<Descriptor, SchemaResult> GET_SCHEMA =
       method(
           "GetSchema",
           MethodType.UNARY,
           ProtoUtils.marshaller(Descriptor.getDefaultInstance()),
           ProtoUtils.marshaller(SchemaResult.getDefaultInstance()));
+
   private static final MethodDescriptor<Ticket, Data> DO_GET =
       method(
           "DoGet",
@@ -56,7 +54,10 @@ final class Flight {
 
   static List<Field> getSchema(Channel channel, PlanRequest request) {
     Descriptor descriptor =
-        Descriptor.newBuilder().setType(COMMAND).setCommand(json(request)).build();
+        Descriptor.newBuilder()
+            .setType(Descriptor.Type.TYPE_COMMAND)
+            .setCommand(json(request))
+            .build();
     ByteString schema =
         ClientCalls.blockingUnaryCall(channel, GET_SCHEMA, CallOptions.DEFAULT, descriptor)
             .getSchema();
