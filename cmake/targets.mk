@@ -28,6 +28,6 @@ lint-python: env
 
 # Needs the generated headers. `make lint-tidy TIDY_FILES="a.cc b.cc"` checks only those.
 lint-tidy: configure
-	cmake --build --preset $(PRESET) -j $(JOBS) --target saiplan_proto
+	cmake --build --preset $(PRESET) -j $(JOBS) --target saiplan_raw_services
 	@echo clang-tidy
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p $(BUILD)
