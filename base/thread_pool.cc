@@ -111,7 +111,8 @@ absl::Status ThreadPool::Pipeline(size_t count, size_t ahead,
     lock.lock();
     job->status.Update(consumed);
   }
-  return job->status;
+  // A worker may be the last to hold the job, and must share nothing with the caller then.
+  return std::exchange(job->status, absl::CancelledError());
 }
 
 void ThreadPool::Post(std::function<void()> work) {
