@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from hashlib import md5
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from sources.stores import BUCKET, S3
+from sources.stores import BUCKET, S3, QuietHandler, http_server
 
 _BURST = 256 << 10
 _SLOW_SHARE, _SLOW_FACTOR = 0.01, 5
@@ -53,13 +51,7 @@ def _listing(root: Path, prefix: str) -> bytes:
 def slow_bucket(root: Path, link: Link) -> Iterator[S3]:
     """Each folder in `root` is s3://BUCKET/NAME."""
 
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
-
-        def log_message(self, *_: Any) -> None:
-            pass
-
+    class Handler(QuietHandler):
         def handle(self) -> None:
             with suppress(ConnectionError):
                 super().handle()
@@ -98,12 +90,5 @@ def slow_bucket(root: Path, link: Link) -> Iterator[S3]:
 
         do_HEAD = do_GET
 
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 512
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield S3(server.server_address[1], server.server_address[1])
-        finally:
-            server.shutdown()
+    with http_server(Handler) as port:
+        yield S3(port, port)

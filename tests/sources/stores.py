@@ -143,15 +143,34 @@ class S3:
         ]
 
 
+class QuietHandler(BaseHTTPRequestHandler):
+    """Keeps connections open, answers at once, and logs nothing."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+@contextmanager
+def http_server(handler: type[QuietHandler]) -> Iterator[int]:
+    """Serves on a free loopback port, which it gives."""
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 512
+
+    with Server(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()
+
+
 @contextmanager
 def _proxy(s3: S3) -> Iterator[None]:
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
-
-        def log_message(self, *_: Any) -> None:
-            pass
-
+    class Handler(QuietHandler):
         def handle(self) -> None:
             self.upstream = http.client.HTTPConnection("127.0.0.1", s3.port)
             with suppress(OSError):
@@ -185,16 +204,8 @@ def _proxy(s3: S3) -> Iterator[None]:
 
         do_HEAD = do_GET
 
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 512
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        s3.proxy_port = server.server_address[1]
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield
-        finally:
-            server.shutdown()
+    with http_server(Handler) as s3.proxy_port:
+        yield
 
 
 @contextmanager
