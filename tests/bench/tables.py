@@ -6,7 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from hashlib import md5
 from pathlib import Path
+from uuid import UUID
 
 from harness.replicas import link_sstables
 from oracle.node import Format, Node
@@ -15,6 +17,13 @@ _JVM = ("-Xms2g", "-Xmx8g", "-XX:+UseParallelGC")
 ROOT = Path(os.environ.get("SAIPLAN_BENCH_DIR", Path(__file__).parents[2] / "build/bench-data"))
 
 _INDEXED = ("account", "age", "city", "gender")
+_ORDERS_COLUMNS = (
+    "id uuid, placed timestamp, account int, age int, city text, gender text, coupon text, "
+    "status text, total decimal, quantity int, gift boolean, shipped timestamp, note text, "
+    "attributes map<text, text>, tags set<text>, address frozen<address>, PRIMARY KEY (id, placed)"
+)
+USER_TYPES = {"address": [("street", "text"), ("zip", "int"), ("country", "text")]}
+_ORDERS_TTL = 10 * 365 * 86_400
 
 
 @dataclass(frozen=True)
@@ -28,14 +37,19 @@ class Shape:
     key_bytes: int = 8  # More makes the key a text.
     codec: str | None = "LZ4"
     replicas: int = 1
+    flushed: bool = False  # Each SSTable comes from a memtable.
+    orders: bool = False  # Shaped like production; see Orders in BenchTable.java.
 
 
 _WIDE = Shape(rows_per_partition=400)
+_ORDERS = Shape(rows=1_500_000, rows_per_partition=20, overwritten=0.15, orders=True)
 USUAL = {
     "narrow_big": Shape(),
     "narrow_bti": Shape(format="da"),
     "wide_big": _WIDE,
     "wide_bti": replace(_WIDE, format="da"),
+    "orders_big": _ORDERS,
+    "orders_bti": replace(_ORDERS, format="da"),
 }
 SHAPES = USUAL | {
     "small_narrow": Shape(format="nb", rows=400_000),
@@ -43,6 +57,7 @@ SHAPES = USUAL | {
     "rows_40m": Shape(rows=40_000_000),
     "sstables_50": Shape(sstables=50),
     "sstables_500": Shape(sstables=500),
+    "flushes_500": Shape(rows=1_000_000, sstables=500, flushed=True),
     "one_partition": Shape(rows=11_000_000, rows_per_partition=11_000_000),
     "skewed": Shape(skewed=True),
     "long_keys": Shape(key_bytes=100),
@@ -53,6 +68,7 @@ SHAPES = USUAL | {
     "uncompressed": Shape(codec=None),
     "replicas": Shape(replicas=3),
 }
+SHAPES |= {f"{name}_tenth": replace(shape, rows=shape.rows // 10) for name, shape in USUAL.items()}
 
 Test = tuple[str, str, int | str]  # Column, operator, value.
 
@@ -122,20 +138,37 @@ class BenchTable:
         count = self.shape.replicas
         return [self.folder] if count == 1 else [self.folder / f"node{n}" for n in range(count)]
 
+    def key(self, number: int) -> str:
+        """The key of a partition, as a filter gives it."""
+        if self.shape.orders:
+            return str(UUID(bytes=md5(f"{self.seed}/{number}".encode()).digest(), version=3))
+        id = (self.seed << 32) + number
+        return str(id) if self.shape.key_bytes == 8 else f"'{id:0{self.shape.key_bytes}}'"
+
     def _create(self, node: Node) -> Path:
         """Creates the empty table, and returns its live folder."""
         shape = self.shape
         wide = shape.rows_per_partition > 1
         codec = f"'class': '{shape.codec}Compressor'" if shape.codec else "'enabled': false"
         node.cql(f"DROP TABLE IF EXISTS ks.{self.name}")
-        node.create_table(
-            self.name,
-            f"id {'bigint' if shape.key_bytes == 8 else 'text'}, {'seq int, ' if wide else ''}"
-            "account int, age int, city text, gender text, payload text, score double, "
-            f"PRIMARY KEY (id{', seq' if wide else ''})",
-            f"compression = {{{codec}}}",
-        )
-        for column in _INDEXED:
+        options = [f"compression = {{{codec}}}"]
+        if shape.orders:
+            for name, fields in USER_TYPES.items():
+                listed = ", ".join(map(" ".join, fields))
+                node.cql(f"CREATE TYPE IF NOT EXISTS ks.{name} ({listed})")
+            columns = _ORDERS_COLUMNS
+            options += [
+                "CLUSTERING ORDER BY (placed DESC)",
+                f"default_time_to_live = {_ORDERS_TTL}",
+            ]
+        else:
+            columns = (
+                f"id {'bigint' if shape.key_bytes == 8 else 'text'}, {'seq int, ' if wide else ''}"
+                "account int, age int, city text, gender text, payload text, score double, "
+                f"PRIMARY KEY (id{', seq' if wide else ''})"
+            )
+        node.create_table(self.name, columns, *options)
+        for column in (*_INDEXED, "coupon") if shape.orders else _INDEXED:
             node.create_index(self.name, column)
         return node.snapshot(self.name).parents[1]
 

@@ -1,22 +1,29 @@
 package saiplan.oracle;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
+import java.util.Date;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Random;
+import java.util.Set;
+import java.util.UUID;
 import java.util.stream.IntStream;
+import org.apache.cassandra.cql3.QueryProcessor;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.DeletionTime;
 import org.apache.cassandra.db.LivenessInfo;
+import org.apache.cassandra.db.Mutation;
 import org.apache.cassandra.db.SerializationHeader;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.AbstractUnfilteredRowIterator;
 import org.apache.cassandra.db.rows.BTreeRow;
 import org.apache.cassandra.db.rows.BufferCell;
@@ -26,14 +33,15 @@ import org.apache.cassandra.db.rows.Rows;
 import org.apache.cassandra.db.rows.Unfiltered;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.io.sstable.SSTableTxnWriter;
+import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.ByteBufferUtil;
 
 /**
- * Fills a benchmark table through the writers that a compaction uses, SAI's included. Each row is
- * first written to a random SSTable, and may be changed or deleted in a later one. All of it is a
- * function of the seed.
+ * Fills a benchmark table through the writers that a compaction uses, SAI's included, or through
+ * memtables. Each row is first written to a random SSTable, and may be changed or deleted in a
+ * later one. All of it is a function of the seed.
  */
 final class BenchTable {
   private static final long SECONDS = 1_735_000_000;
@@ -53,7 +61,8 @@ final class BenchTable {
     CITY,
     GENDER,
     PAYLOAD,
-    SCORE
+    SCORE,
+    CUSTOMER
   }
 
   private record Partition(long token, int number) {}
@@ -68,6 +77,7 @@ final class BenchTable {
   private final int keyBytes;
   private final double overwritten;
   private final boolean skewed;
+  private final boolean flushed;
   private final byte[] prose;
   private final ByteBuffer[] cities = new ByteBuffer[1000];
   private final Row.Builder builder = BTreeRow.sortedBuilder();
@@ -83,6 +93,7 @@ final class BenchTable {
     keyBytes = command.get("key_bytes").asInt();
     overwritten = command.get("overwritten").asDouble();
     skewed = command.get("skewed").asBoolean();
+    flushed = command.get("flushed").asBoolean();
     prose = prose(new Random(seed));
     Arrays.setAll(cities, n -> ByteBufferUtil.bytes(String.format("city%03d", n)));
   }
@@ -90,12 +101,26 @@ final class BenchTable {
   /** Writes one replica's SSTables, and returns their paths. Replica 0 misses no write. */
   static Object write(JsonNode command) {
     BenchTable bench = new BenchTable(command);
-    Partition[] partitions = bench.partitions();
-    List<String> files = new ArrayList<>();
-    for (int sstable = 0; sstable < bench.sstables; sstable++) {
-      files.add(bench.writeSSTable(partitions, sstable, command.get("replica").asInt()));
+    List<String> earlier = bench.files();
+    if (command.get("orders").asBoolean()) {
+      bench.new Orders().write();
+    } else {
+      Partition[] partitions = bench.partitions();
+      int replica = command.get("replica").asInt();
+      for (int sstable = 0; sstable < bench.sstables; sstable++) {
+        if (bench.flushed) bench.flushSSTable(partitions, sstable, replica);
+        else bench.writeSSTable(partitions, sstable, replica);
+      }
     }
-    return files;
+    return bench.files().stream().filter(file -> !earlier.contains(file)).toList();
+  }
+
+  private List<String> files() {
+    return store.getLiveSSTables().stream().map(SSTableReader::getFilename).sorted().toList();
+  }
+
+  private void flush() {
+    store.forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
   }
 
   private static byte[] prose(Random random) {
@@ -122,23 +147,35 @@ final class BenchTable {
     return partitions;
   }
 
-  private String writeSSTable(Partition[] partitions, int sstable, int replica) {
+  private Iterator<Row> versions(Partition partition, int sstable, int replica) {
+    long first = (long) partition.number * rowsPerPartition;
+    return IntStream.range(0, rowsPerPartition)
+        .mapToObj(seq -> version(first + seq, seq, sstable, replica))
+        .filter(Objects::nonNull)
+        .iterator();
+  }
+
+  private void flushSSTable(Partition[] partitions, int sstable, int replica) {
+    for (Partition partition : partitions) {
+      for (Iterator<Row> found = versions(partition, sstable, replica); found.hasNext(); ) {
+        new Mutation(PartitionUpdate.singleRowUpdate(table, key(partition.number), found.next()))
+            .apply();
+      }
+    }
+    flush();
+  }
+
+  private void writeSSTable(Partition[] partitions, int sstable, int replica) {
     var stats = new EncodingStats(MICROS, SECONDS, 0);
     var header = new SerializationHeader(true, table, table.regularAndStaticColumns(), stats);
     var name = store.newSSTableDescriptor(store.getDirectories().getDirectoryForNewSSTables());
     long keys = Math.min(partitions.length, rows / sstables);
     try (var writer = SSTableTxnWriter.create(store, name, keys, 0, null, false, header)) {
       for (Partition partition : partitions) {
-        long first = (long) partition.number * rowsPerPartition;
-        Iterator<Row> found =
-            IntStream.range(0, rowsPerPartition)
-                .mapToObj(seq -> version(first + seq, seq, sstable, replica))
-                .filter(Objects::nonNull)
-                .iterator();
+        Iterator<Row> found = versions(partition, sstable, replica);
         if (found.hasNext()) writer.append(iterate(key(partition.number), found, stats));
       }
       store.addSSTables(writer.finish(true));
-      return writer.getFilename();
     }
   }
 
@@ -211,5 +248,110 @@ final class BenchTable {
     x = (x ^ (x >>> 30)) * 0xBF58476D1CE4E5B9L;
     x = (x ^ (x >>> 27)) * 0x94D049BB133111EBL;
     return ((x ^ (x >>> 31)) >>> 11) * 0x1.0p-53;
+  }
+
+  /**
+   * The table shaped like production, written in CQL. Orders arrive in the order of time, each for
+   * a random customer. A compaction makes the first SSTable, and flushes make the others.
+   */
+  private final class Orders {
+    private static final int COMPACTED_FLUSHES = 8;
+    private static final int SECONDS_BETWEEN_FLUSHES = 3600;
+    private static final int RECENT_ORDERS = 1000;
+    private static final double WITH_COUPON = 0.02;
+    private static final String ROW = " WHERE id = ? AND placed = ?";
+    private static final String INSERT =
+        "INSERT INTO %s (id, placed, account, age, city, gender, coupon, status, total, quantity,"
+            + " gift, note, attributes, tags, address) VALUES (?, ?, ?, ?, ?, ?, ?, 'placed', ?,"
+            + " ?, ?, ?, ?, ?, {street: ?, zip: ?, country: ?})";
+
+    private final Random random = new Random(seed);
+    private final String name = table.keyspace + "." + table.name;
+
+    void write() {
+      int flushes = COMPACTED_FLUSHES + sstables - 1;
+      for (int flush = 1; flush <= flushes; flush++) {
+        long first = rows * (flush - 1) / flushes;
+        for (long order = first; order < rows * flush / flushes; order++) {
+          insert(order);
+          if (random.nextDouble() >= overwritten) continue;
+          // Half of the changes are to a recent order, which is in the same memtable.
+          long oldest = random.nextBoolean() ? Math.max(first, order - RECENT_ORDERS) : 0;
+          change(random.nextLong(oldest, order + 1), flush);
+        }
+        flush();
+        if (flush == COMPACTED_FLUSHES) store.forceMajorCompaction();
+        TestClock.advance(SECONDS_BETWEEN_FLUSHES);
+      }
+    }
+
+    private void insert(long order) {
+      execute(
+          INSERT,
+          customer(order),
+          placed(order),
+          value("account", order, 0),
+          value("age", order, 0),
+          value("city", order, 0),
+          value("gender", order, 0),
+          random.nextDouble() < WITH_COUPON ? label("SAVE", 20) : ByteBufferUtil.UNSET_BYTE_BUFFER,
+          BigDecimal.valueOf(random.nextInt(100, 100_000), 2),
+          random.nextInt(1, 10),
+          random.nextInt(10) == 0,
+          words(random.nextInt(20, 100)),
+          Map.of("channel", label("channel", 4), label("option", 30), words(8)),
+          Set.copyOf(List.of(label("tag", 50), label("tag", 50))),
+          words(20),
+          random.nextInt(100_000),
+          label("country", 30));
+    }
+
+    private void change(long order, int flush) {
+      UUID id = customer(order);
+      Date at = placed(order);
+      int perMille = random.nextInt(1000);
+      if (perMille < 500) {
+        Date shipped = new Date(at.getTime() + random.nextInt(86_400_000));
+        execute("UPDATE %s SET status = 'shipped', shipped = ?" + ROW, shipped, id, at);
+      } else if (perMille < 650) {
+        execute("UPDATE %s SET city = ?" + ROW, value("city", order, flush), id, at);
+      } else if (perMille < 700) {
+        execute("UPDATE %s SET coupon = ?" + ROW, label("SAVE", 20), id, at);
+      } else if (perMille < 800) {
+        String update = "UPDATE %s SET tags = tags + ?, attributes['carrier'] = ?";
+        execute(update + ROW, Set.of(label("tag", 50)), label("carrier", 8), id, at);
+      } else if (perMille < 860) {
+        execute("DELETE note, attributes['channel'] FROM %s" + ROW, id, at);
+      } else if (perMille < 920) {
+        execute("DELETE age, coupon FROM %s" + ROW, id, at);
+      } else if (perMille < 998) {
+        execute("DELETE FROM %s" + ROW, id, at);
+      } else {
+        execute("DELETE FROM %s WHERE id = ?", id);
+      }
+    }
+
+    private void execute(String statement, Object... values) {
+      QueryProcessor.executeInternal(statement.replace("%s", name), values);
+    }
+
+    /** As BenchTable.key in tables.py makes it. */
+    private UUID customer(long order) {
+      int number = among(Math.toIntExact(rows / rowsPerPartition), order, 0, Draw.CUSTOMER);
+      return UUID.nameUUIDFromBytes((seed + "/" + number).getBytes(StandardCharsets.US_ASCII));
+    }
+
+    private Date placed(long order) {
+      return new Date(SECONDS * 1000 + order * 30);
+    }
+
+    private String label(String prefix, int count) {
+      return prefix + random.nextInt(count);
+    }
+
+    private String words(int length) {
+      int start = random.nextInt(prose.length - length);
+      return new String(prose, start, length, StandardCharsets.US_ASCII);
+    }
   }
 }
