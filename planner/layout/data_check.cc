@@ -24,7 +24,7 @@ uint64_t OffsetAfter(const OffsetTable& offsets, cql::Token cut) {
 
 // Where a partition starts that lies a few before `offset`, the end of the tokens up to `cut`.
 absl::StatusOr<uint64_t> StartBefore(const View& view, const SSTable& sstable, cql::Token cut,
-                                     uint64_t offset) {
+                                     uint64_t offset, bool by_pages) {
   const cql::TokenRange tokens = sstable.stated_tokens();
   cut = std::min(cut, tokens.end);
   const uint64_t spacing = tokens.width() / (sstable.statistics().partitions + 1);
@@ -32,8 +32,7 @@ absl::StatusOr<uint64_t> StartBefore(const View& view, const SSTable& sstable, c
        step *= 2) {
     const std::array cuts = {static_cast<cql::Token>(cut - step), cql::kMaxToken};
     ASSIGN_OR_RETURN(const OffsetTable earlier,
-                     SampleOffsetTable(view, sstable, cuts, /*with_rows=*/false,
-                                       /*by_pages=*/!sstable.data().is_local()));
+                     SampleOffsetTable(view, sstable, cuts, /*with_rows=*/false, by_pages));
     if (OffsetAfter(earlier, cuts[0]) < offset) return OffsetAfter(earlier, cuts[0]);
   }
   return 0;
@@ -49,15 +48,15 @@ bool IsGapless(const sai::PackedArray& partitions, uint64_t row, uint64_t partit
 // Checks where the partitions above `cut` start, by the keys on both sides, and that none of them
 // lies up to `empty_until`.
 absl::Status CheckCut(const View& view, const SSTable& sstable, const OffsetTable& offsets,
-                      cql::Token cut, cql::Token empty_until) {
+                      cql::Token cut, cql::Token empty_until, bool by_pages) {
   const uint64_t offset = OffsetAfter(offsets, cut);
   const uint64_t size = sstable.chunks().data_size();
   if (empty_until == cql::kMinToken ? offset == 0 : cut == cql::kMaxToken && offset == size) {
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const auto primary,
-                   sstable.OpenPrimaryIndex(view, /*by_pages=*/!sstable.data().is_local()));
-  ASSIGN_OR_RETURN(uint64_t start, offset == 0 ? 0 : StartBefore(view, sstable, cut, offset));
+  ASSIGN_OR_RETURN(const auto primary, sstable.OpenPrimaryIndex(view, by_pages));
+  ASSIGN_OR_RETURN(uint64_t start,
+                   offset == 0 ? 0 : StartBefore(view, sstable, cut, offset, by_pages));
   const auto reader = sstable.Read(view, {});
   sstable::DataStream& stream = reader->stream();
   for (stream.Seek({start, size}); start < size && start <= offset; start = stream.position()) {
@@ -78,7 +77,7 @@ absl::Status CheckCut(const View& view, const SSTable& sstable, const OffsetTabl
 }
 
 absl::Status CheckMisses(const View& view, const SSTable& sstable, const OffsetTable& offsets,
-                         std::span<const cql::Token> cuts) {
+                         std::span<const cql::Token> cuts, bool by_pages) {
   const uint64_t count = sstable.statistics().partitions;
   std::shared_ptr<const sai::PackedArray> partitions;
   if (offsets.has_rows) {
@@ -96,7 +95,7 @@ absl::Status CheckMisses(const View& view, const SSTable& sstable, const OffsetT
         (partitions && IsGapless(*partitions, offsets.FirstRow(entry), count))) {
       continue;
     }
-    RETURN_IF_ERROR(CheckCut(view, sstable, offsets, cuts[i - 1], cuts[i]));
+    RETURN_IF_ERROR(CheckCut(view, sstable, offsets, cuts[i - 1], cuts[i], by_pages));
   }
   return absl::OkStatus();
 }
@@ -143,14 +142,15 @@ absl::Status CheckBlocks(const View& view, const SSTable& sstable, sstable::Byte
 }  // namespace
 
 absl::Status CheckSample(const View& view, const SSTable& sstable, const OffsetTable& offsets,
-                         std::span<const cql::Token> cuts, std::span<const cql::TokenRange> spans) {
+                         std::span<const cql::Token> cuts, std::span<const cql::TokenRange> spans,
+                         bool by_pages) {
   for (const cql::TokenRange span : spans) {
     for (const cql::Token cut : {span.start, span.end}) {
       if (!std::ranges::binary_search(cuts, cut)) continue;
-      RETURN_IF_ERROR(CheckCut(view, sstable, offsets, cut, cut));
+      RETURN_IF_ERROR(CheckCut(view, sstable, offsets, cut, cut, by_pages));
     }
   }
-  return CheckMisses(view, sstable, offsets, cuts);
+  return CheckMisses(view, sstable, offsets, cuts, by_pages);
 }
 
 absl::Status CheckRowIndex(const View& view, const SSTable& sstable, sstable::ByteRange partition,

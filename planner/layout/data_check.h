@@ -14,9 +14,10 @@ namespace saiplan::planner {
 
 // A reader notices a partition that does not belong in its ranges, but not a missing one. So this
 // checks those of a sampled offset table's `cuts` that end one of `spans`, and those around a
-// single token that it does not find.
+// single token that it does not find. `by_pages` is as for SSTable::OpenPrimaryIndex.
 absl::Status CheckSample(const View& view, const SSTable& sstable, const OffsetTable& offsets,
-                         std::span<const cql::Token> cuts, std::span<const cql::TokenRange> spans);
+                         std::span<const cql::Token> cuts, std::span<const cql::TokenRange> spans,
+                         bool by_pages);
 
 // Checks each block's offset, separator and open range tombstone.
 absl::Status CheckRowIndex(const View& view, const SSTable& sstable, sstable::ByteRange partition,

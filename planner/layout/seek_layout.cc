@@ -48,7 +48,8 @@ absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& tab
             OffsetTable offsets,
             SampleOffsetTable(view, sstable, node_cuts[sstable.node()], with_rows, by_pages));
         if (table.is_local() || by_pages) {
-          RETURN_IF_ERROR(CheckSample(view, sstable, offsets, node_cuts[sstable.node()], spans));
+          RETURN_IF_ERROR(
+              CheckSample(view, sstable, offsets, node_cuts[sstable.node()], spans, by_pages));
         }
         offset_tables[sstables[i]] = std::make_shared<const OffsetTable>(std::move(offsets));
         return absl::OkStatus();
