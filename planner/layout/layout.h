@@ -10,8 +10,8 @@
 
 namespace saiplan::planner {
 
-// The shards that cover a slice of the ring, in token order. Each strategy is a subclass, and
-// strategy.h chooses among them. Thread-safe.
+// The shards that cover a slice of the ring, in token order. strategy.h chooses how they are made.
+// Thread-safe.
 class Layout {
  public:
   struct Part {
@@ -25,8 +25,9 @@ class Layout {
     }
   };
 
+  explicit Layout(Strategy strategy = Strategy::kNone) : strategy_(strategy) {}
   virtual ~Layout() = default;
-  virtual Strategy strategy() const { return Strategy::kNone; }
+  Strategy strategy() const { return strategy_; }
   virtual absl::StatusOr<Part> Load(const View& /*view*/, size_t part) { return parts[part]; }
   // Says that one more Load of `part` will come.
   virtual void Expect(size_t /*part*/) {}
@@ -40,13 +41,33 @@ class Layout {
 
   std::vector<Part> parts;
   OffsetTables offset_tables;  // By SSTable; null for those that are not read.
+
+ private:
+  Strategy strategy_;
 };
 
 // The SSTables that may hold tokens of `slice` and are read for them, ascending.
 std::vector<size_t> SSTablesIn(const Table& table, cql::TokenRange slice);
 
-// Fetches side by side what the offset tables of `sstables` are made from.
-void PrefetchOffsets(const View& view, const Table& table, std::span<const size_t> sstables,
-                     bool with_rows);
+enum class Seeking : uint8_t {
+  kOffsets,
+  kOffsetsAndRows,
+  kRemoteKeys,  // Only offsets, from the few pages of each primary index that hold them.
+};
+
+// Entries only between `cuts`, which ascend, found by seeks. Nothing is kept.
+absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& table,
+                                              cql::TokenRange slice,
+                                              std::span<const cql::Token> cuts, Seeking seeking);
+
+// The next two have an entry for each token, from offset tables that are kept for later plans.
+
+// Its shards are kept too.
+absl::StatusOr<std::unique_ptr<Layout>> KeptShards(const View& view, const Table& table,
+                                                   cql::TokenRange slice);
+
+// Each shard is made when it is loaded, and lives until the last Load that is expected.
+absl::StatusOr<std::unique_ptr<Layout>> TransientShards(const View& view, const Table& table,
+                                                        cql::TokenRange slice);
 
 }  // namespace saiplan::planner

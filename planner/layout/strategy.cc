@@ -4,8 +4,6 @@
 #include <bit>
 
 #include "planner/layout/offset_table_source.h"
-#include "planner/layout/seek_layout.h"
-#include "planner/layout/shard_layouts.h"
 
 namespace saiplan::planner {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "base/checkpoint.h"
 #include "base/status.h"
-#include "planner/layout/shard_layouts.h"
 #include "planner/layout/strategy.h"
 #include "planner/match/token_matcher.h"
 
