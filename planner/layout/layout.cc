@@ -127,9 +127,9 @@ std::vector<size_t> SSTablesIn(const Table& table, cql::TokenRange slice) {
 
 absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& table,
                                               cql::TokenRange slice,
-                                              std::span<const cql::Token> cuts, Seeking seeking) {
-  const bool with_rows = seeking == Seeking::kOffsetsAndRows;
-  const bool by_pages = seeking == Seeking::kRemoteKeys;
+                                              std::span<const size_t> sstables,
+                                              std::span<const cql::Token> cuts, bool with_rows,
+                                              bool by_pages) {
   auto layout = std::make_unique<Layout>(Strategy::kSeeks);
   std::vector<cql::TokenRange> spans;
   std::vector<std::vector<cql::Token>> node_cuts(table.snapshot().nodes.size());
@@ -148,7 +148,6 @@ absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& tab
   }
   for (std::vector<cql::Token>& own : node_cuts) own.push_back(cql::kMaxToken);
 
-  const std::vector<size_t> sstables = SSTablesIn(table, slice);
   if (!by_pages) PrefetchOffsets(view, table, sstables, with_rows);
   layout->offset_tables.resize(table.sstable_count());
   const auto sample = [&](size_t i) -> absl::Status {

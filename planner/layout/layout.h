@@ -49,16 +49,13 @@ class Layout {
 // The SSTables that may hold tokens of `slice` and are read for them, ascending.
 std::vector<size_t> SSTablesIn(const Table& table, cql::TokenRange slice);
 
-enum class Seeking : uint8_t {
-  kOffsets,
-  kOffsetsAndRows,
-  kRemoteKeys,  // Only offsets, from the few pages of each primary index that hold them.
-};
-
-// Entries only between `cuts`, which ascend, found by seeks. Nothing is kept.
+// Entries only between `cuts`, which ascend, found by seeks. Nothing is kept. `sstables` are
+// those in `slice`. `by_pages` reads only the few pages of each primary index that hold the cuts.
 absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& table,
                                               cql::TokenRange slice,
-                                              std::span<const cql::Token> cuts, Seeking seeking);
+                                              std::span<const size_t> sstables,
+                                              std::span<const cql::Token> cuts, bool with_rows,
+                                              bool by_pages);
 
 // The next two have an entry for each token, from offset tables that are kept for later plans.
 

@@ -32,28 +32,29 @@ Cuts EvenCuts(const Table& table, const PlanOptions& options, cql::TokenRange sl
 }
 
 // Whether the plan is of a few keys, in primary indexes that would first have to be downloaded.
-bool WantsRemoteKeys(const View& view, const Table& table, const Demand& demand) {
+bool WantsRemoteKeys(const View& view, const Table& table, const Demand& demand,
+                     std::span<const size_t> sstables) {
   const Thresholds& thresholds = view.thresholds();
   const bool is_few = demand.is_everything
                           ? demand.slice.width() == 1
                           : demand.seeds && *demand.seeds <= thresholds.most_paged_keys;
   if (table.is_local() || demand.has_index_lookups || !is_few) return false;
-  sai::FileGroup files;
-  for (const size_t index : SSTablesIn(table, demand.slice))
-    files.push_back(&table.sstable(index).files().primary_index());
   std::atomic<uint64_t> absent = 0;
-  const auto count = [&](size_t index) {
-    if (!view.cache().Has(view, *files[index])) absent += files[index]->size();
+  const auto count = [&](size_t i) {
+    const storage::File& file = table.sstable(sstables[i]).files().primary_index();
+    if (!view.cache().Has(view, file)) absent += file.size();
     return absl::OkStatus();
   };
-  return view.pool(/*is_local=*/false).ForEach(files.size(), count).ok() &&
+  return view.pool(/*is_local=*/false).ForEach(sstables.size(), count).ok() &&
          absent > thresholds.least_paged_bytes;
 }
 
 absl::StatusOr<Cuts> CutsWorthSeeking(const View& view, const Table& table,
-                                      const PlanOptions& options, const Demand& demand) {
+                                      const PlanOptions& options, const Demand& demand,
+                                      std::span<const size_t> sstables, bool by_pages) {
+  if (by_pages && demand.is_everything) return Cuts(std::in_place);  // The slice is one token.
+  if (by_pages) return demand.seed_cuts();
   const Thresholds& thresholds = view.thresholds();
-  const std::vector<size_t> sstables = SSTablesIn(table, demand.slice);
   uint64_t partitions = 0;
   for (const size_t index : sstables) partitions += table.sstable(index).statistics().partitions;
   if (table.is_small() || partitions < thresholds.least_sought_partitions) return std::nullopt;
@@ -104,23 +105,20 @@ bool ShardsFit(const View& view, const Table& table, cql::TokenRange slice) {
 absl::StatusOr<std::unique_ptr<Layout>> ChooseLayout(const View& view, const Table& table,
                                                      const PlanOptions& options,
                                                      const Demand& demand) {
-  const bool by_pages = WantsRemoteKeys(view, table, demand);
-  const absl::StatusOr<Cuts> cuts = !by_pages ? CutsWorthSeeking(view, table, options, demand)
-                                    : demand.is_everything
-                                        ? Cuts(std::in_place)
-                                        : absl::StatusOr<Cuts>(demand.seed_cuts());
+  const std::vector<size_t> sstables = SSTablesIn(table, demand.slice);
+  const bool by_pages = WantsRemoteKeys(view, table, demand, sstables);
+  const absl::StatusOr<Cuts> cuts =
+      CutsWorthSeeking(view, table, options, demand, sstables, by_pages);
   if (IsInterruption(cuts.status())) return cuts.status();
   if (cuts.ok() && *cuts) {
     // Seeks see too little of a primary index to say what is wrong with it, so on any fault the
     // full pass decides.
-    auto layout = Seeks(view, table, demand.slice, **cuts,
-                        by_pages               ? Seeking::kRemoteKeys
-                        : demand.is_everything ? Seeking::kOffsets
-                                               : Seeking::kOffsetsAndRows);
+    const bool with_rows = !by_pages && !demand.is_everything;
+    auto layout = Seeks(view, table, demand.slice, sstables, **cuts, with_rows, by_pages);
     if (layout.ok() || IsInterruption(layout.status())) return layout;
   }
-  return (ShardsFit(view, table, demand.slice) ? KeptShards : TransientShards)(view, table,
-                                                                               demand.slice);
+  if (ShardsFit(view, table, demand.slice)) return KeptShards(view, table, demand.slice);
+  return TransientShards(view, table, demand.slice);
 }
 
 }  // namespace saiplan::planner
