@@ -15,9 +15,9 @@
 namespace saiplan::planner {
 namespace {
 
-// A pass over each member's bitmap of slots pays only while members are few and hits are dense.
+// A pass over each member's bitmap of slots pays only while members are few and matches are dense.
 constexpr size_t kMaxDepositMembers = 16;
-constexpr uint64_t kSlotsPerDepositedHit = 256;
+constexpr uint64_t kSlotsPerDepositedRow = 256;
 // Entries are sorted so many at a time, which stay in the processor's cache.
 constexpr size_t kSortedAtOnce = 4096;
 
@@ -297,7 +297,7 @@ void Shard::AddRows(std::span<const IdSet* const> rows, IdSet::Builder& heads) c
     const uint32_t begin = member.begin_row;
     const uint32_t end = member.end_row;
     if (!member.row_slots.empty() && !own.words().empty() && !heads.words().empty() &&
-        own.size() * (end - begin) / own.universe() * kSlotsPerDepositedHit > size()) {
+        own.size() * (end - begin) / own.universe() * kSlotsPerDepositedRow > size()) {
       DepositRows(own.words(), end, member.row_slots, heads.words());
       has_deposited = true;
     } else if (member.has_single_rows) {

@@ -100,9 +100,10 @@ class Shard {
   void AddRowsWhere(const Member& member, const IdSet& rows, Accepts accepts,
                     IdSet::Builder& heads) const {
     const std::span<const uint32_t> first_rows = member.offsets->first_rows;
-    const uint64_t hits = rows.size() * (member.end_row - member.begin_row) / rows.universe();
+    const uint64_t matched_rows =
+        rows.size() * (member.end_row - member.begin_row) / rows.universe();
     if (!member.has_single_rows && !rows.words().empty() &&
-        hits * kEntriesPerHit > member.end - member.begin) {
+        matched_rows * kEntriesPerRow > member.end - member.begin) {
       for (uint32_t entry = member.begin; entry < member.end; ++entry) {
         const uint32_t head = member.heads[entry - member.begin];
         if (heads.Shows(head)) continue;
@@ -140,7 +141,7 @@ class Shard {
   };
   static_assert(kMaxDataBytes == uint64_t{1} << 44 && Table::kMaxSSTables == 1 << 20);
   // Finding the entry of one row costs about as much as looking into this many.
-  static constexpr uint64_t kEntriesPerHit = 4;
+  static constexpr uint64_t kEntriesPerRow = 4;
   static constexpr uint32_t kCheckpointSpacing = 64;
   static constexpr uint32_t kHugeSize = ~uint32_t{0};
   static constexpr uint32_t kNoRow = ~uint32_t{0};

@@ -11,8 +11,8 @@
 namespace saiplan::planner {
 namespace {
 
-constexpr uint64_t kLeastParallelHits = 4'000;
-constexpr uint64_t kHitsPerRowMatch = 20;
+constexpr uint64_t kLeastParallelTokens = 4'000;
+constexpr uint64_t kTokensPerRowMatch = 20;
 constexpr uint64_t kSlotsPerMark = 128;
 constexpr uint64_t kMarksPerSplit = 8;
 
@@ -41,8 +41,8 @@ class Matcher {
     uses_links_ = CanUseLinks();
     s.slots.resize(s.layout->parts.size());
     s.sizes.resize(s.layout->parts.size());
-    const uint64_t hits = seeds_ ? seeds_->weight : partitions_;
-    return ForEachPart(joins_rows_ ? hits * kHitsPerRowMatch : hits,
+    const uint64_t tokens = seeds_ ? seeds_->weight : partitions_;
+    return ForEachPart(joins_rows_ ? tokens * kTokensPerRowMatch : tokens,
                        [this](size_t part) { return Match(part); });
   }
 
@@ -53,7 +53,7 @@ class Matcher {
   }
 
   absl::Status ForEachPart(uint64_t work, absl::FunctionRef<absl::Status(size_t)> task) const {
-    return view_.pool().ForEachIf(work >= kLeastParallelHits, candidates_.layout->parts.size(),
+    return view_.pool().ForEachIf(work >= kLeastParallelTokens, candidates_.layout->parts.size(),
                                   [&](size_t part) {
                                     RETURN_IF_ERROR(task(part));
                                     return view_.Check();

@@ -54,13 +54,13 @@ bool RowMatcher::Drive(const Condition& node) {
 }
 // NOLINTEND(misc-no-recursion)
 
-RowMatcher::RowMatcher(const Condition& root, const Query& query, const LookupResults& hits,
+RowMatcher::RowMatcher(const Condition& root, const Query& query, const LookupResults& results,
                        const Layout::Part& part, std::span<const RowKeys> keys)
     : root_(root),
       query_(query),
-      hits_(hits),
+      results_(results),
       part_(part),
-      tokens_(query, hits, part),
+      tokens_(query, results, part),
       rows_(part, keys),
       is_whole_(query.leaves.size()) {
   for (const Shard::Member& member : part.shard->members()) {
@@ -69,7 +69,7 @@ RowMatcher::RowMatcher(const Condition& root, const Query& query, const LookupRe
 }
 
 const IdSet* RowMatcher::RowsOf(size_t leaf, uint32_t member) const {
-  return query_.leaves[leaf].is_by_row ? hits_.At(leaf, sstables_[member]).rows.get() : nullptr;
+  return query_.leaves[leaf].is_by_row ? results_.At(leaf, sstables_[member]).rows.get() : nullptr;
 }
 
 // False if the whole partition matches.
@@ -159,11 +159,11 @@ bool RowMatcher::IsSpread(uint64_t block_bytes) const {
     blocks += (count + step - 1) / step;
     rows += count;
     for (const size_t leaf : drivers_) {
-      const IdSet* hits = RowsOf(leaf, piece.member);
-      if (hits == nullptr || hits->empty()) continue;
-      driving += hits->Count(piece.begin, piece.end);
-      for (uint64_t row = hits->First(piece.begin, piece.end); row < piece.end; ++touched) {
-        row = hits->First(std::min<uint64_t>(row + step, piece.end), piece.end);
+      const IdSet* matched = RowsOf(leaf, piece.member);
+      if (matched == nullptr || matched->empty()) continue;
+      driving += matched->Count(piece.begin, piece.end);
+      for (uint64_t row = matched->First(piece.begin, piece.end); row < piece.end; ++touched) {
+        row = matched->First(std::min<uint64_t>(row + step, piece.end), piece.end);
       }
     }
   }

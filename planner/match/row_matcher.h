@@ -22,7 +22,7 @@ bool JoinsRows(const Condition& node, const Query& query);
 class RowMatcher {
  public:
   // `keys` has an element for each SSTable of the table.
-  RowMatcher(const Condition& root, const Query& query, const LookupResults& hits,
+  RowMatcher(const Condition& root, const Query& query, const LookupResults& results,
              const Layout::Part& part, std::span<const RowKeys> keys);
 
   bool AnyRowMatches(uint32_t head);
@@ -49,7 +49,7 @@ class RowMatcher {
 
   const Condition& root_;
   const Query& query_;
-  const LookupResults& hits_;
+  const LookupResults& results_;
   const Layout::Part& part_;
   TokenMatcher tokens_;
   TokenRows rows_;

@@ -9,17 +9,18 @@
 namespace saiplan::planner {
 namespace {
 
-// Testing one token against a leaf costs about as much as mapping this many hits to their tokens.
-constexpr uint64_t kHitsPerTest = 16;
-// The same where whole words of hits are mapped at once.
+// Testing one token against a leaf costs about as much as mapping this many rows to their tokens.
+constexpr uint64_t kRowsPerTest = 16;
+// The same where whole words of rows are mapped at once.
 constexpr uint64_t kSlotsPerTest = 256;
 constexpr size_t kPrefetchDistance = 12;
 
-uint64_t WeightOf(const Condition& node, const LookupResults& hits) {  // NOLINT(misc-no-recursion)
-  if (node.op == Condition::Op::kLeaf) return hits.Weight(node.leaf);
-  if (node.op == Condition::Op::kAnd) return WeightOf(node.children.front(), hits);
+uint64_t WeightOf(const Condition& node,
+                  const LookupResults& results) {  // NOLINT(misc-no-recursion)
+  if (node.op == Condition::Op::kLeaf) return results.Weight(node.leaf);
+  if (node.op == Condition::Op::kAnd) return WeightOf(node.children.front(), results);
   uint64_t weight = 0;
-  for (const Condition& child : node.children) weight += WeightOf(child, hits);
+  for (const Condition& child : node.children) weight += WeightOf(child, results);
   return weight;
 }
 
@@ -31,36 +32,37 @@ std::span<const cql::TokenRange> Overlapping(std::span<const cql::TokenRange> ra
 
 }  // namespace
 
-Condition Simplify(const Condition& node, const LookupResults& hits) {  // NOLINT(misc-no-recursion)
+Condition Simplify(const Condition& node,
+                   const LookupResults& results) {  // NOLINT(misc-no-recursion)
   if (node.op == Condition::Op::kLeaf) {
-    if (hits.IsEverything(node.leaf)) return {Condition::Op::kAll};
-    return hits.Weight(node.leaf) == 0 ? Condition{Condition::Op::kNone} : node;
+    if (results.IsEverything(node.leaf)) return {Condition::Op::kAll};
+    return results.Weight(node.leaf) == 0 ? Condition{Condition::Op::kNone} : node;
   }
   if (node.children.empty()) return node;
   std::vector<Condition> children;
-  for (const Condition& child : node.children) children.push_back(Simplify(child, hits));
+  for (const Condition& child : node.children) children.push_back(Simplify(child, results));
   Condition joined = Condition::Join(node.op, std::move(children));
   if (joined.op == Condition::Op::kAnd) {
     std::ranges::stable_sort(joined.children, {},
-                             [&](const Condition& n) { return WeightOf(n, hits); });
+                             [&](const Condition& n) { return WeightOf(n, results); });
   }
   return joined;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
 std::optional<Seeds> LightestSeeds(const Condition& node, const Query& query,
-                                   const LookupResults& hits) {
+                                   const LookupResults& results) {
   if (node.op == Condition::Op::kLeaf) {
     const auto is_point = [](cql::TokenRange range) { return range.start + 1 == range.end; };
-    if (hits.HasWholeSSTables(node.leaf) ||
+    if (results.HasWholeSSTables(node.leaf) ||
         !std::ranges::all_of(query.leaves[node.leaf].tokens, is_point)) {
       return std::nullopt;
     }
-    return Seeds{{node.leaf}, hits.Weight(node.leaf)};
+    return Seeds{{node.leaf}, results.Weight(node.leaf)};
   }
   std::optional<Seeds> seeds;
   for (const Condition& child : node.children) {
-    std::optional<Seeds> own = LightestSeeds(child, query, hits);
+    std::optional<Seeds> own = LightestSeeds(child, query, results);
     if (node.op == Condition::Op::kOr && !own) return std::nullopt;
     if (!own) continue;
     if (node.op == Condition::Op::kOr && seeds) {
@@ -79,12 +81,12 @@ uint64_t TokenMatcher::Estimate(size_t leaf) const {
     count += range.start + 1 == range.end ? 1 : shard_.size();
   }
   for (const Shard::Member& member : shard_.members()) {
-    const LookupResult& hits = hits_.At(leaf, part_.SSTableOf(member));
+    const LookupResult& found = results_.At(leaf, part_.SSTableOf(member));
     const uint64_t entries = member.end - member.begin;
-    if (hits.is_all) count += entries;
-    if (hits.rows == nullptr || hits.rows->empty()) continue;
+    if (found.is_all) count += entries;
+    if (found.rows == nullptr || found.rows->empty()) continue;
     const uint64_t rows = member.end_row - member.begin_row;
-    count += std::min(entries, hits.rows->size() * rows / hits.rows->universe() + 1);
+    count += std::min(entries, found.rows->size() * rows / found.rows->universe() + 1);
   }
   return count;
 }
@@ -100,12 +102,12 @@ void TokenMatcher::AddLeaf(size_t leaf, IdSet::Builder& heads) const {
   std::vector<bool> is_whole;
   std::vector<const IdSet*> rows(shard_.members().size());
   for (size_t index = 0; const Shard::Member& member : shard_.members()) {
-    const LookupResult& hits = hits_.At(leaf, part_.SSTableOf(member));
-    if (hits.is_all) {
+    const LookupResult& found = results_.At(leaf, part_.SSTableOf(member));
+    if (found.is_all) {
       is_whole.resize(shard_.members().size());
       is_whole[index] = true;
     }
-    rows[index++] = hits.rows.get();
+    rows[index++] = found.rows.get();
   }
   shard_.AddRows(rows, heads);
   if (!is_whole.empty()) shard_.AddMembers(is_whole, heads);
@@ -127,12 +129,12 @@ bool TokenMatcher::Hits(size_t leaf, uint32_t head, bool whole_only) const {
     return !Overlapping(test.tokens, {token - 1, token}).empty();
   }
   for (uint32_t slot = head, end = shard_.NextHead(head); slot < end; ++slot) {
-    const LookupResult& hits =
-        hits_.At(leaf, part_.SSTableOf(shard_.members()[shard_.MemberAt(slot)]));
-    if (hits.is_all) return true;
-    if (hits.rows == nullptr || hits.rows->empty() || (whole_only && test.is_by_row)) continue;
+    const LookupResult& found =
+        results_.At(leaf, part_.SSTableOf(shard_.members()[shard_.MemberAt(slot)]));
+    if (found.is_all) return true;
+    if (found.rows == nullptr || found.rows->empty() || (whole_only && test.is_by_row)) continue;
     const auto [first_row, end_row] = shard_.RowsAt(slot);
-    if (hits.rows->First(first_row, end_row) < end_row) return true;
+    if (found.rows->First(first_row, end_row) < end_row) return true;
   }
   return false;
 }
@@ -141,7 +143,7 @@ IdSet TokenMatcher::Match(const Condition& node,
                           const IdSet* within) const {  // NOLINT(misc-no-recursion)
   if (within != nullptr && within->empty()) return *within;
   if (node.op == Condition::Op::kLeaf) {
-    if (within != nullptr && within->size() * kHitsPerTest < Estimate(node.leaf) &&
+    if (within != nullptr && within->size() * kRowsPerTest < Estimate(node.leaf) &&
         (shard_.members().front().row_slots.empty() ||
          within->size() * kSlotsPerTest < shard_.size())) {
       IdSet::Builder kept(shard_.size(), within->size() / 4);

@@ -13,22 +13,22 @@
 namespace saiplan::planner {
 
 // Folds away the leaves that found nothing or everything, and puts each AND's cheapest child first.
-Condition Simplify(const Condition& node, const LookupResults& hits);
+Condition Simplify(const Condition& node, const LookupResults& results);
 
-// Leaves, one of which every candidate must hit, and whose hits can be listed as tokens.
+// Leaves, one of which every candidate must hit, and whose matches can be listed as tokens.
 struct Seeds {
   std::vector<size_t> leaves;
   uint64_t weight = 0;
 };
 std::optional<Seeds> LightestSeeds(const Condition& node, const Query& query,
-                                   const LookupResults& hits);
+                                   const LookupResults& results);
 
 // Evaluates a query by token within one shard. Each leaf is first united over all SSTables and
 // replicas, since one row's columns may lie in several of them.
 class TokenMatcher {
  public:
-  TokenMatcher(const Query& query, const LookupResults& hits, const Layout::Part& part)
-      : query_(query), hits_(hits), part_(part), shard_(*part.shard) {}
+  TokenMatcher(const Query& query, const LookupResults& results, const Layout::Part& part)
+      : query_(query), results_(results), part_(part), shard_(*part.shard) {}
 
   // The heads that `node` allows; with `within`, only those in it.
   IdSet Match(const Condition& node, const IdSet* within) const;
@@ -42,7 +42,7 @@ class TokenMatcher {
   void AddLeaf(size_t leaf, IdSet::Builder& heads) const;
 
   const Query& query_;
-  const LookupResults& hits_;
+  const LookupResults& results_;
   const Layout::Part& part_;
   const Shard& shard_;
 };
