@@ -19,28 +19,27 @@ constexpr uint64_t kMarksPerSplit = 8;
 class Matcher {
  public:
   Matcher(const View& view, const PlanOptions& options, Candidates& candidates)
-      : view_(view), options_(options), candidates_(candidates), table_(*candidates.table) {}
+      : view_(view), options_(options), out_(candidates), table_(*candidates.table) {}
 
   absl::Status Run() {
-    Candidates& s = candidates_;
-    s.slice = options_.slice.Intersect(s.query.slice);
-    sstables_ = SSTablesIn(table_, s.slice);
+    out_.slice = options_.slice.Intersect(out_.query.slice);
+    sstables_ = SSTablesIn(table_, out_.slice);
     for (const size_t index : sstables_)
       partitions_ += table_.sstable(index).statistics().partitions;
-    RETURN_IF_ERROR(s.hits.Find(view_, sstables_, options_));
-    s.root = Simplify(s.query.root, s.hits);
-    if (s.root.op == Condition::Op::kNone || s.slice.empty()) return absl::OkStatus();
-    CollectLeaves(s.root);
+    RETURN_IF_ERROR(out_.hits.Find(view_, sstables_, options_));
+    out_.root = Simplify(out_.query.root, out_.hits);
+    if (out_.root.op == Condition::Op::kNone || out_.slice.empty()) return absl::OkStatus();
+    CollectLeaves(out_.root);
 
     // The lightest leaves come first, as they may spare most of the work on the others.
-    seeds_ = LightestSeeds(s.root, s.query, s.hits);
-    if (seeds_) RETURN_IF_ERROR(s.hits.Decode(view_, seeds_->leaves));
+    seeds_ = LightestSeeds(out_.root, out_.query, out_.hits);
+    if (seeds_) RETURN_IF_ERROR(out_.hits.Decode(view_, seeds_->leaves));
     RETURN_IF_ERROR(LayOut());
     RETURN_IF_ERROR(DecodeOtherLeaves());
     RETURN_IF_ERROR(OpenRowKeys());
     uses_links_ = CanUseLinks();
-    s.slots.resize(s.layout->parts.size());
-    s.sizes.resize(s.layout->parts.size());
+    out_.slots.resize(out_.layout->parts.size());
+    out_.sizes.resize(out_.layout->parts.size());
     const uint64_t tokens = seeds_ ? seeds_->weight : partitions_;
     return ForEachPart(joins_rows_ ? tokens * kTokensPerRowMatch : tokens,
                        [this](size_t part) { return Match(part); });
@@ -53,17 +52,17 @@ class Matcher {
   }
 
   absl::Status ForEachPart(uint64_t work, absl::FunctionRef<absl::Status(size_t)> task) const {
-    return view_.pool().ForEachIf(work >= kLeastParallelTokens, candidates_.layout->parts.size(),
-                                  [&](size_t part) {
-                                    RETURN_IF_ERROR(task(part));
-                                    return view_.Check();
-                                  });
+    const bool is_parallel = work >= kLeastParallelTokens;
+    return view_.pool().ForEachIf(is_parallel, out_.layout->parts.size(), [&](size_t part) {
+      RETURN_IF_ERROR(task(part));
+      return view_.Check();
+    });
   }
 
   // Seeds stop being a list of tokens if one of their indexes turns out to be at fault.
   bool SeedsHold() const {
     return seeds_ && std::ranges::none_of(seeds_->leaves, [&](size_t leaf) {
-             return candidates_.hits.HasWholeSSTables(leaf);
+             return out_.hits.HasWholeSSTables(leaf);
            });
   }
 
@@ -71,12 +70,12 @@ class Matcher {
   absl::StatusOr<std::vector<cql::Token>> SeedCuts(const Seeds& seeds) const {
     std::vector<cql::Token> cuts;
     const auto add = [&](cql::Token token) {
-      if (candidates_.slice.Contains(token)) cuts.insert(cuts.end(), {token - 1, token});
+      if (out_.slice.Contains(token)) cuts.insert(cuts.end(), {token - 1, token});
     };
     for (const size_t leaf : seeds.leaves) {
-      for (const cql::TokenRange& range : candidates_.query.leaves[leaf].tokens) add(range.end);
+      for (const cql::TokenRange& range : out_.query.leaves[leaf].tokens) add(range.end);
       for (const size_t sstable : sstables_) {
-        const auto& rows = candidates_.hits.At(leaf, sstable).rows;
+        const auto& rows = out_.hits.At(leaf, sstable).rows;
         if (rows == nullptr || rows->empty()) continue;
         ASSIGN_OR_RETURN(const auto tokens,
                          table_.sstable(sstable).OpenArray(view_, sai::SharedPart::kTokens));
@@ -91,22 +90,20 @@ class Matcher {
 
   // Gives up on the indexes of SSTables whose row ids the layout cannot place.
   void AbandonUnplacedRows() {
+    const OffsetTables& tables = out_.layout->offset_tables;
     for (const size_t sstable : sstables_) {
-      const auto& offset_tables = candidates_.layout->offset_tables;
-      if (offset_tables.empty() || !offset_tables[sstable] || offset_tables[sstable]->has_rows)
-        continue;
-      candidates_.hits.Abandon(sstable,
-                               Damaged("RowToToken cannot be read or does not fit the SSTable"));
+      if (tables.empty() || !tables[sstable] || tables[sstable]->has_rows) continue;
+      out_.hits.Abandon(sstable, Damaged("RowToToken cannot be read or does not fit the SSTable"));
     }
   }
 
   absl::Status LayOut() {
-    Demand demand = {candidates_.slice, candidates_.is_everything()};
+    Demand demand = {out_.slice, out_.is_everything()};
     demand.has_index_lookups = std::ranges::any_of(
-        candidates_.query.leaves, [](const Leaf& leaf) { return leaf.codec.has_value(); });
-    if (seeds_ && SeedsHold()) demand.seeds = seeds_->weight;
+        out_.query.leaves, [](const Leaf& leaf) { return leaf.codec.has_value(); });
+    if (SeedsHold()) demand.seeds = seeds_->weight;
     demand.seed_cuts = [this] { return SeedCuts(*seeds_); };
-    ASSIGN_OR_RETURN(candidates_.layout, ChooseLayout(view_, table_, options_, demand));
+    ASSIGN_OR_RETURN(out_.layout, ChooseLayout(view_, table_, options_, demand));
     if (demand.is_everything && Is(Strategy::kSeeks))
       return absl::OkStatus();  // It places no rows.
     AbandonUnplacedRows();
@@ -114,32 +111,31 @@ class Matcher {
     return Is(Strategy::kSeeks) && !SeedsHold() ? LayOut() : absl::OkStatus();
   }
 
-  bool Is(Strategy strategy) const { return candidates_.layout->strategy() == strategy; }
+  bool Is(Strategy strategy) const { return out_.layout->strategy() == strategy; }
 
   absl::Status DecodeOtherLeaves() {
-    Candidates& s = candidates_;
     uint64_t postings = 0;
-    for (const size_t leaf : leaves_) postings += s.hits.Weight(leaf);
-    if (!seeds_ || !SeedsHold() || Is(Strategy::kTransientShards) ||
+    for (const size_t leaf : leaves_) postings += out_.hits.Weight(leaf);
+    if (!SeedsHold() || Is(Strategy::kTransientShards) ||
         (!Is(Strategy::kSeeks) &&
          seeds_->weight * view_.thresholds().postings_per_seed > postings)) {
-      return s.hits.Decode(view_, leaves_);
+      return out_.hits.Decode(view_, leaves_);
     }
-    seed_heads_.resize(s.layout->parts.size());
+    seed_heads_.resize(out_.layout->parts.size());
     RETURN_IF_ERROR(ForEachPart(seeds_->weight, [&](size_t part) {
       seed_heads_[part] =
-          TokenMatcher(s.query, s.hits, s.layout->parts[part]).MatchAny(seeds_->leaves);
+          TokenMatcher(out_.query, out_.hits, out_.layout->parts[part]).MatchAny(seeds_->leaves);
       return absl::OkStatus();
     }));
     if (leaves_.size() == seeds_->leaves.size()) return absl::OkStatus();
-    return s.hits.Decode(view_, leaves_, RowsOfSeeds());
+    return out_.hits.Decode(view_, leaves_, RowsOfSeeds());
   }
 
   // For each SSTable, all rows of the seeds' tokens.
   std::vector<IdSet> RowsOfSeeds() const {
     std::vector<std::optional<IdSet::Builder>> builders(table_.sstable_count());
     for (size_t index = 0; index < seed_heads_.size(); ++index) {
-      const Layout::Part& part = candidates_.layout->parts[index];
+      const Layout::Part& part = out_.layout->parts[index];
       const Shard& shard = *part.shard;
       for (const Shard::Member& member : shard.members()) {
         auto& builder = builders[part.SSTableOf(member)];
@@ -159,22 +155,18 @@ class Matcher {
   }
 
   absl::Status OpenRowKeys() {
-    Candidates& s = candidates_;
-    joins_rows_ = JoinsRows(s.root, s.query);
+    joins_rows_ = JoinsRows(out_.root, out_.query);
     const bool reads_blocks =
-        HasRowLeaf(s.root, s.query) && std::ranges::any_of(sstables_, [&](size_t i) {
-          return table_.sstable(i).statistics().max_partition_bytes >=
-                 LeastBytesReadByBlock(table_.sstable(i));
-        });
+        HasRowLeaf(out_.root, out_.query) && MayReadByBlock(table_, sstables_);
     if (!joins_rows_ && !reads_blocks) return absl::OkStatus();
-    s.row_keys.resize(table_.sstable_count());
+    out_.row_keys.resize(table_.sstable_count());
     return view_.pool(table_.is_local()).ForEach(sstables_.size(), [&](size_t i) {
       absl::StatusOr<RowKeys> keys = RowKeys::Open(view_, table_.sstable(sstables_[i]));
       if (IsInterruption(keys.status())) return keys.status();
       if (keys.ok()) {
-        s.row_keys[sstables_[i]] = *std::move(keys);
+        out_.row_keys[sstables_[i]] = *std::move(keys);
       } else {
-        s.hits.Abandon(sstables_[i], keys.status());
+        out_.hits.Abandon(sstables_[i], keys.status());
       }
       return view_.Check();
     });
@@ -182,9 +174,8 @@ class Matcher {
 
   // Links serve a query whose every hit is a row. They may take a quarter of what is kept.
   bool CanUseLinks() const {
-    const Candidates& s = candidates_;
     const auto is_by_row = [&](size_t leaf) {
-      return s.query.leaves[leaf].is_by_row && !s.hits.HasWholeSSTables(leaf);
+      return out_.query.leaves[leaf].is_by_row && !out_.hits.HasWholeSSTables(leaf);
     };
     if (!joins_rows_ || !Is(Strategy::kKeptShards) || !view_.thresholds().links_rows ||
         !std::ranges::all_of(leaves_, is_by_row)) {
@@ -196,24 +187,24 @@ class Matcher {
   }
 
   IdSet MatchingHeads(size_t index, const Layout::Part& part) {
-    Candidates& s = candidates_;
     std::shared_ptr<const RowLinks> links;
     if (uses_links_) {
-      links = view_.Find<RowLinks>(RowLinks::Key(part, s.row_keys));
-      if (links == nullptr) s.lacked_links = true;
+      links = view_.Find<RowLinks>(RowLinks::Key(part, out_.row_keys));
+      if (links == nullptr) out_.lacked_links = true;
     }
     const bool is_linked = links != nullptr && links->is_whole();
-    IdSet heads = is_linked
-                      ? RowMatcher(s.root, s.query, s.hits, part, s.row_keys).MatchLinked(*links)
-                      : TokenMatcher(s.query, s.hits, part)
-                            .Match(s.root, seed_heads_.empty() ? nullptr : &seed_heads_[index]);
-    const uint32_t begin = part.shard->UpperBound(s.slice.start);
-    const uint32_t end = part.shard->UpperBound(s.slice.end);
+    IdSet heads =
+        is_linked
+            ? RowMatcher(out_.root, out_.query, out_.hits, part, out_.row_keys).MatchLinked(*links)
+            : TokenMatcher(out_.query, out_.hits, part)
+                  .Match(out_.root, seed_heads_.empty() ? nullptr : &seed_heads_[index]);
+    const uint32_t begin = part.shard->UpperBound(out_.slice.start);
+    const uint32_t end = part.shard->UpperBound(out_.slice.end);
     if (!heads.empty() && (begin > 0 || end < part.shard->size())) {
       heads = heads.Where([&](uint32_t head) { return head >= begin && head < end; });
     }
     if (!joins_rows_ || is_linked || heads.empty()) return heads;
-    RowMatcher rows(s.root, s.query, s.hits, part, s.row_keys);
+    RowMatcher rows(out_.root, out_.query, out_.hits, part, out_.row_keys);
     return heads.Where([&](uint32_t head) { return rows.AnyRowMatches(head); });
   }
 
@@ -222,7 +213,7 @@ class Matcher {
   uint64_t SlotsPerMark(const Layout::Part& part, const IdSet& slots) const {
     if (!Is(Strategy::kTransientShards)) return kSlotsPerMark;
     const double share =
-        static_cast<double>(part.span.width()) / static_cast<double>(candidates_.slice.width());
+        static_cast<double>(part.span.width()) / static_cast<double>(out_.slice.width());
     const uint64_t bytes = part.shard->totals().bytes;
     const auto splits = options_.split_count > 0
                             ? static_cast<uint64_t>(static_cast<double>(options_.split_count) *
@@ -233,15 +224,14 @@ class Matcher {
   }
 
   absl::Status Match(size_t index) {
-    Candidates& s = candidates_;
-    ASSIGN_OR_RETURN(const Layout::Part part, s.layout->Load(view_, index));
+    ASSIGN_OR_RETURN(const Layout::Part part, out_.layout->Load(view_, index));
     const Shard& shard = *part.shard;
-    Candidates::Sizes& sizes = s.sizes[index];
+    Candidates::Sizes& sizes = out_.sizes[index];
     sizes.shard = shard.totals();
     IdSet heads = MatchingHeads(index, part);
     sizes.tokens = heads.size();
     if (heads.empty()) return absl::OkStatus();
-    const IdSet& all = s.slots[index] = shard.SlotsOf(std::move(heads));
+    const IdSet& all = out_.slots[index] = shard.SlotsOf(std::move(heads));
     const uint64_t spacing = SlotsPerMark(part, all);
     ASSIGN_OR_RETURN(sizes.reservation,
                      Reserve(view_, all.memory() + all.size() / spacing * sizeof(Candidates::Mark),
@@ -270,7 +260,7 @@ class Matcher {
 
   const View& view_;
   const PlanOptions& options_;
-  Candidates& candidates_;
+  Candidates& out_;
   const Table& table_;
   std::vector<size_t> sstables_;
   uint64_t partitions_ = 0;  // Of those. A shard may hold other SSTables too.
@@ -284,6 +274,13 @@ class Matcher {
 }  // namespace
 
 uint64_t LeastBytesReadByBlock(const SSTable& sstable) { return 4 * sstable.chunks().chunk_size(); }
+
+bool MayReadByBlock(const Table& table, std::span<const size_t> sstables) {
+  return std::ranges::any_of(sstables, [&](size_t index) {
+    const SSTable& sstable = table.sstable(index);
+    return sstable.statistics().max_partition_bytes >= LeastBytesReadByBlock(sstable);
+  });
+}
 
 void Candidates::WarmLater(const View& view) const {
   const bool lacked_shards = layout->strategy() == Strategy::kSeeks && !is_everything() &&

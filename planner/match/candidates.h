@@ -58,5 +58,6 @@ struct Candidates {
 
 // A partition smaller than this is read whole.
 uint64_t LeastBytesReadByBlock(const SSTable& sstable);
+bool MayReadByBlock(const Table& table, std::span<const size_t> sstables);  // Any of them.
 
 }  // namespace saiplan::planner

@@ -15,10 +15,9 @@ bool HasRowLeaf(const Condition& node, const Query& query) {
 
 bool JoinsRows(const Condition& node, const Query& query) {
   const auto by_row = [&](const Condition& child) { return HasRowLeaf(child, query); };
-  if (node.op == Condition::Op::kAnd && std::ranges::count_if(node.children, by_row) > 1)
-    return true;
-  return std::ranges::any_of(node.children,
-                             [&](const Condition& n) { return JoinsRows(n, query); });
+  const auto joins = [&](const Condition& child) { return JoinsRows(child, query); };
+  return (node.op == Condition::Op::kAnd && std::ranges::count_if(node.children, by_row) > 1) ||
+         std::ranges::any_of(node.children, joins);
 }
 
 // Tests the row whose versions are at hand.

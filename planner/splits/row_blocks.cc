@@ -75,11 +75,7 @@ absl::Status AddRowBlocks(const View& view, const Candidates& candidates, const 
                           const IdSet& slots, cql::TokenRange slice,
                           std::span<std::vector<PartitionBlocks>> partial) {
   const Table& table = *candidates.table;
-  const auto has_large = [&](size_t number) {
-    const SSTable& sstable = table.sstable(number);
-    return sstable.statistics().max_partition_bytes >= LeastBytesReadByBlock(sstable);
-  };
-  if (candidates.row_keys.empty() || std::ranges::none_of(part.replicas->sstables, has_large))
+  if (candidates.row_keys.empty() || !MayReadByBlock(table, part.replicas->sstables))
     return absl::OkStatus();
   const Shard& shard = *part.shard;
   RowMatcher matcher(candidates.root, candidates.query, candidates.hits, part, candidates.row_keys);

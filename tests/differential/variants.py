@@ -52,11 +52,13 @@ BROKEN: dict[str, Edit | list[Edit]] = {
     "1: AND within each SSTable": _before(
         "planner/match/candidates.cc",
         "RETURN_IF_ERROR(OpenRowKeys());",
-        """if (s.root.op == Condition::Op::kAnd && leaves_.size() == 2) for (size_t i : sstables_) {
-             auto& first = const_cast<LookupResult&>(s.hits.At(leaves_[0], i)).rows;
-             const auto& second = s.hits.At(leaves_[1], i).rows;
-             if (first && second && !s.hits.HasWholeSSTables(leaves_[1]) &&
-                 s.query.leaves[leaves_[0]].is_by_row == s.query.leaves[leaves_[1]].is_by_row)
+        """if (out_.root.op == Condition::Op::kAnd && leaves_.size() == 2)
+           for (size_t i : sstables_) {
+             auto& first = const_cast<LookupResult&>(out_.hits.At(leaves_[0], i)).rows;
+             const auto& second = out_.hits.At(leaves_[1], i).rows;
+             if (first && second && !out_.hits.HasWholeSSTables(leaves_[1]) &&
+                 out_.query.leaves[leaves_[0]].is_by_row ==
+                     out_.query.leaves[leaves_[1]].is_by_row)
                first = std::make_shared<const IdSet>(first->Intersect(*second));
            }""",
     ),
