@@ -107,7 +107,7 @@ class TreeDictionary final : public Dictionary {
   };
 
   // A node stores its first leaf's position and its split term as differences from its parent's.
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as the logarithm of the number of leaves.
+  // It recurses as deep as the logarithm of the number of leaves.
   void ReadNode(ByteReader& reader, uint64_t node, uint64_t position, std::string split) {
     const bool is_left = node % 2 == 0;
     if (!is_left) position += reader.Leb128();
@@ -143,7 +143,6 @@ class TreeDictionary final : public Dictionary {
   }
 
   // Takes the leaves [begin, end) by the highest lists that cover them.
-  // NOLINTNEXTLINE(misc-no-recursion): as above.
   absl::Status TakeWhole(uint64_t node, size_t begin, size_t end, Matches& matches) const {
     const Node& span = nodes_[node];
     if (span.end_leaf <= begin || span.first_leaf >= end) return absl::OkStatus();

@@ -33,7 +33,7 @@ cql::Value Row::Compute(const cql::Operand& operand, Scratch& scratch) const {
   return Serialize(static_cast<int32_t>(left), scratch);
 }
 
-bool Row::Matches(const cql::Filter& filter) const {  // NOLINT(misc-no-recursion)
+bool Row::Matches(const cql::Filter& filter) const {
   using enum cql::Filter::Op;
   if (filter.op == kLeaf) {
     const cql::Operand& operand = filter.predicate.operand;
@@ -54,8 +54,7 @@ void MarkColumns(const cql::Operand& operand, std::vector<bool>& wanted) {
   if (operand.source != cql::Operand::Source::kToken) wanted[operand.column] = true;
 }
 
-void MarkColumns(const cql::Filter& filter,
-                 std::vector<bool>& wanted) {  // NOLINT(misc-no-recursion)
+void MarkColumns(const cql::Filter& filter, std::vector<bool>& wanted) {
   if (filter.op == cql::Filter::Op::kLeaf) MarkColumns(filter.predicate.operand, wanted);
   for (const cql::Filter& child : filter.children) MarkColumns(child, wanted);
 }

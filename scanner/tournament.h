@@ -48,7 +48,6 @@ class Tournament {
   }
 
  private:
-  // NOLINTNEXTLINE(misc-no-recursion)
   uint32_t* Descend(size_t node, uint32_t* players) const {
     while (node < width_) {
       const uint64_t left = keys_[2 * node];

@@ -46,7 +46,7 @@ class Matcher {
   }
 
  private:
-  void CollectLeaves(const Condition& node) {  // NOLINT(misc-no-recursion)
+  void CollectLeaves(const Condition& node) {
     if (node.op == Condition::Op::kLeaf) leaves_.push_back(node.leaf);
     for (const Condition& child : node.children) CollectLeaves(child);
   }

@@ -6,7 +6,7 @@
 
 namespace saiplan::planner {
 
-// NOLINTBEGIN(misc-no-recursion): the binder limits a filter's depth.
+// Recursion is safe: the binder limits a filter's depth.
 bool HasRowLeaf(const Condition& node, const Query& query) {
   if (node.op == Condition::Op::kLeaf) return query.leaves[node.leaf].is_by_row;
   return std::ranges::any_of(node.children,
@@ -51,7 +51,6 @@ bool RowMatcher::Drive(const Condition& node) {
   drivers_.resize(before);
   return false;
 }
-// NOLINTEND(misc-no-recursion)
 
 RowMatcher::RowMatcher(const Condition& root, const Query& query, const LookupResults& results,
                        const Layout::Part& part, std::span<const RowKeys> keys)

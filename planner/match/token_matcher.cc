@@ -15,8 +15,7 @@ constexpr uint64_t kRowsPerTest = 16;
 constexpr uint64_t kSlotsPerTest = 256;
 constexpr size_t kPrefetchDistance = 12;
 
-uint64_t WeightOf(const Condition& node,
-                  const LookupResults& results) {  // NOLINT(misc-no-recursion)
+uint64_t WeightOf(const Condition& node, const LookupResults& results) {
   if (node.op == Condition::Op::kLeaf) return results.Weight(node.leaf);
   if (node.op == Condition::Op::kAnd) return WeightOf(node.children.front(), results);
   uint64_t weight = 0;
@@ -32,8 +31,7 @@ std::span<const cql::TokenRange> Overlapping(std::span<const cql::TokenRange> ra
 
 }  // namespace
 
-Condition Simplify(const Condition& node,
-                   const LookupResults& results) {  // NOLINT(misc-no-recursion)
+Condition Simplify(const Condition& node, const LookupResults& results) {
   if (node.op == Condition::Op::kLeaf) {
     if (results.IsEverything(node.leaf)) return {Condition::Op::kAll};
     return results.Weight(node.leaf) == 0 ? Condition{Condition::Op::kNone} : node;
@@ -49,7 +47,6 @@ Condition Simplify(const Condition& node,
   return joined;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 std::optional<Seeds> LightestSeeds(const Condition& node, const Query& query,
                                    const LookupResults& results) {
   if (node.op == Condition::Op::kLeaf) {
@@ -139,8 +136,7 @@ bool TokenMatcher::Hits(size_t leaf, uint32_t head, bool whole_only) const {
   return false;
 }
 
-IdSet TokenMatcher::Match(const Condition& node,
-                          const IdSet* within) const {  // NOLINT(misc-no-recursion)
+IdSet TokenMatcher::Match(const Condition& node, const IdSet* within) const {
   if (within != nullptr && within->empty()) return *within;
   if (node.op == Condition::Op::kLeaf) {
     if (within != nullptr && within->size() * kRowsPerTest < Estimate(node.leaf) &&

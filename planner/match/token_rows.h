@@ -76,9 +76,7 @@ class TokenRows {
   }
 
   // Only for a member with a piece, and if they are sorted.
-  sai::KeyStore::Cursor& clusterings(uint32_t member) {
-    return *members_[member].clusterings;  // NOLINT(bugprone-unchecked-optional-access)
-  }
+  sai::KeyStore::Cursor& clusterings(uint32_t member) { return *members_[member].clusterings; }
 
  private:
   struct Member {

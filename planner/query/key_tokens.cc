@@ -16,12 +16,11 @@ using Spellings = std::vector<std::string>;
 
 // Whether equal values always have equal bytes. Not so for 128 and 128.0, a padded varint, or a
 // tuple with and without its trailing nulls.
-bool HasOneSpelling(const cql::Type& type) {  // NOLINT(misc-no-recursion)
+bool HasOneSpelling(const cql::Type& type) {
   using enum cql::Kind;
   if (type.kind == kList || type.kind == kSet || type.kind == kMap || type.kind == kVector) {
-    return std::ranges::all_of(type.elements, [](const cql::TypePtr& element) {  // NOLINT
-      return HasOneSpelling(*element);
-    });
+    return std::ranges::all_of(
+        type.elements, [](const cql::TypePtr& element) { return HasOneSpelling(*element); });
   }
   constexpr std::array kAmbiguous = {kBoolean, kVarint, kDecimal, kFloat,
                                      kDouble,  kTuple,  kUdt,     kDuration};
@@ -45,7 +44,7 @@ bool AppendSpellings(const cql::Type& type, const std::string& value, Spellings&
   return value.back() == 0 && value[1] == 0;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the binder limits a filter's depth.
+// Recursion is safe: the binder limits a filter's depth.
 std::optional<Spellings> ValuesOf(const cql::Filter& filter, int column) {
   Spellings values;
   if (filter.op == cql::Filter::Op::kLeaf) {

@@ -38,7 +38,7 @@ class Rewriter {
  public:
   Rewriter(const cql::Schema& schema, Query& query) : schema_(schema), query_(query) {}
 
-  // NOLINTNEXTLINE(misc-no-recursion): the binder limits a filter's depth.
+  // Recursion is safe: the binder limits a filter's depth.
   Condition Rewrite(const cql::Filter& filter, bool is_required) {
     using Op = cql::Filter::Op;
     if (filter.op == Op::kTrue) return {Condition::Op::kAll};
@@ -67,7 +67,7 @@ class Rewriter {
   }
 
   // Moves the leaves that `node` uses into the query.
-  void Keep(Condition& node) {  // NOLINT(misc-no-recursion)
+  void Keep(Condition& node) {
     for (Condition& child : node.children) Keep(child);
     if (node.op != Condition::Op::kLeaf) return;
     query_.leaves.push_back(std::move(leaves_[node.leaf]));

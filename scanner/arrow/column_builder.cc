@@ -1,4 +1,4 @@
-// NOLINTBEGIN(misc-no-recursion): types nest at most cql::kMaxTypeDepth deep.
+// Recursion is safe: types nest at most cql::kMaxTypeDepth deep.
 #include "scanner/arrow/column_builder.h"
 
 #include <arrow/array/data.h>
@@ -353,4 +353,3 @@ absl::StatusOr<std::shared_ptr<arrow::ArrayData>> ColumnBuilder::Finish() {
 }
 
 }  // namespace saiplan::scanner
-// NOLINTEND(misc-no-recursion)
