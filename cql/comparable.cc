@@ -77,7 +77,6 @@ void AppendDecimal(const Decimal& number, std::string& out) {
 }
 
 bool AppendNested(const Type& type, std::string_view value, std::string& out) {
-  const bool drops_last_nulls = type.kind == Kind::kTuple || type.kind == Kind::kUdt;
   const size_t start = out.size();
   size_t end = start;
   PartReader parts(type, value);
@@ -86,7 +85,7 @@ bool AppendNested(const Type& type, std::string_view value, std::string& out) {
     if (!parts.value() || !AppendComparable(parts.type(), *parts.value(), out)) {
       out.back() = kNullPart;
     }
-    if (parts.value() || !drops_last_nulls) end = out.size();
+    if (parts.value() || !type.HasFields()) end = out.size();  // Last null fields are dropped.
   }
   out.resize(parts.ok() ? end : start);
   if (parts.ok()) out += static_cast<char>(kExactClustering);

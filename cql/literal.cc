@@ -233,7 +233,6 @@ absl::StatusOr<std::vector<const Literal*>> ListParts(const Literal& literal, co
 
 absl::StatusOr<Placement> PlaceNested(const Literal& literal, const Type& type) {
   ASSIGN_OR_RETURN(const std::vector<const Literal*> parts, ListParts(literal, type));
-  const bool has_fields = type.kind == Kind::kTuple || type.kind == Kind::kUdt;
   struct Item {
     std::string key;
     std::string bytes;
@@ -242,7 +241,7 @@ absl::StatusOr<Placement> PlaceNested(const Literal& literal, const Type& type) 
   for (size_t i = 0; i < parts.size(); ++i) {
     const bool starts_item = type.kind != Kind::kMap || i % 2 == 0;
     Item& item = starts_item ? items.emplace_back() : items.back();
-    if (has_fields && (parts[i] == nullptr || parts[i]->form == Form::kNull)) {
+    if (type.HasFields() && (parts[i] == nullptr || parts[i]->form == Form::kNull)) {
       AppendBig(int32_t{-1}, item.bytes);
       continue;
     }
@@ -267,7 +266,7 @@ absl::StatusOr<Placement> PlaceNested(const Literal& literal, const Type& type) 
     items.erase(repeats.begin(), repeats.end());
   }
   Placement placement;
-  if (!has_fields && type.kind != Kind::kVector) {
+  if (!type.HasFields() && type.kind != Kind::kVector) {
     AppendBig(static_cast<int32_t>(items.size()), placement.value);
   }
   for (const Item& item : items) placement.value += item.bytes;

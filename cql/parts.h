@@ -12,7 +12,7 @@ namespace saiplan::cql {
 
 // The type of a nested value's part at `index`, with parts numbered as by SplitValue.
 inline const Type& PartType(const Type& type, size_t index) {
-  if (type.kind == Kind::kTuple || type.kind == Kind::kUdt) return *type.elements[index];
+  if (type.HasFields()) return *type.elements[index];
   return *type.elements[type.kind == Kind::kMap ? index % 2 : 0];
 }
 
@@ -23,7 +23,7 @@ class PartReader {
     if (type.kind == Kind::kVector) {
       count_ = type.dimensions;
       element_size_ = type.elements[0]->StoredSize();
-    } else if (has_fields()) {
+    } else if (type_.HasFields()) {
       count_ = type.elements.size();
     } else {
       count_ = size_t{reader_.Big<uint32_t>()} * type.elements.size();
@@ -41,7 +41,7 @@ class PartReader {
       part_ = element_size_ < 0 ? reader_.VIntPrefixed() : reader_.Bytes(element_size_);
     } else {
       // A value written before its type gained a field ends early.
-      const int32_t size = has_fields() && reader_.empty() ? -1 : reader_.Big<int32_t>();
+      const int32_t size = type_.HasFields() && reader_.empty() ? -1 : reader_.Big<int32_t>();
       part_ = size < 0 ? Value() : reader_.Bytes(size);
     }
     return reader_.ok();
@@ -53,8 +53,6 @@ class PartReader {
   const Value& value() const { return part_; }
 
  private:
-  bool has_fields() const { return type_.kind == Kind::kTuple || type_.kind == Kind::kUdt; }
-
   const Type& type_;
   ByteReader reader_;
   size_t count_ = 0;

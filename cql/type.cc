@@ -127,7 +127,7 @@ class MarshalParser {
       }
       ASSIGN_OR_RETURN(type.elements.emplace_back(), ParseType(depth, /*frozen=*/true));
     } while (type.kind != Kind::kVector && Take(","));
-    if (type.kind == Kind::kTuple || type.kind == Kind::kUdt) return absl::OkStatus();
+    if (type.HasFields()) return absl::OkStatus();
     if (type.kind == Kind::kVector &&
         !(Take(",") && absl::SimpleAtoi(Word(), &type.dimensions) && type.dimensions > 0 &&
           type.dimensions <= kMaxVectorDimensions)) {
@@ -159,6 +159,11 @@ int Type::StoredSize() const {
     default:
       return ScalarSize();
   }
+}
+
+bool Type::Holds(std::initializer_list<Kind> kinds) const {
+  return std::ranges::count(kinds, kind) > 0 ||
+         std::ranges::any_of(elements, [&](const TypePtr& part) { return part->Holds(kinds); });
 }
 
 std::string Type::ToString() const {

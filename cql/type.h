@@ -60,7 +60,10 @@ struct Type {
   int ScalarSize() const;
   bool IsNested() const { return kind >= Kind::kList; }
   bool IsText() const { return kind == Kind::kText || kind == Kind::kAscii; }
-  std::string ToString() const;  // As CQL spells it.
+  bool IsFloating() const { return kind == Kind::kFloat || kind == Kind::kDouble; }
+  bool HasFields() const { return kind == Kind::kTuple || kind == Kind::kUdt; }
+  bool Holds(std::initializer_list<Kind> kinds) const;  // It is one of them, or has one within.
+  std::string ToString() const;                         // As CQL spells it.
 };
 
 inline constexpr int kMaxTypeDepth = 64;

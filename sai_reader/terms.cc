@@ -75,16 +75,16 @@ std::string EntryPart(const Type& type, std::string_view value) {
   return part.append(kAfterPart);
 }
 
-bool HoldsKind(const Type& type, std::initializer_list<Kind> kinds) {
-  return std::ranges::count(kinds, type.kind) > 0 ||
-         std::ranges::any_of(type.elements, [&](auto& part) { return HoldsKind(*part, kinds); });
+// Whether every value that equals `value` has the same part.
+bool HasOnePart(const Type& type, std::string_view value) {
+  return cql::HasOneSpelling(type, value) || !type.Holds({Kind::kFloat, Kind::kDouble});
 }
 
 // Adds the entries that start with `before` and go on with a part in `interval`.
 void AddEntryParts(const Type& type, const Interval& interval, const std::string& before,
                    TermRanges& out) {
   Checkpoint();
-  if (type.kind == Kind::kFloat || type.kind == Kind::kDouble) {
+  if (type.IsFloating()) {
     // A tree's terms are these same bytes, with the zeros and NaNs seen to.
     const std::string start = before + kBeforePart;
     for (const TermRange& range : ProbeIntervals(type, false, {&interval, 1}).ranges) {
@@ -101,8 +101,7 @@ void AddEntryParts(const Type& type, const Interval& interval, const std::string
   const cql::Value point = cql::PointOf(type, interval);
   // A nested value's form drops the difference between null and void, and so keeps no order.
   const bool is_ordered = !type.IsNested() && type.kind != Kind::kInet;
-  if (point &&
-      (cql::HasOneSpelling(type, *point) || !HoldsKind(type, {Kind::kFloat, Kind::kDouble}))) {
+  if (point && HasOnePart(type, *point)) {
     range = PrefixRange(before + EntryPart(type, *point));
   } else if (is_ordered) {
     const auto edge = [&](const Bound& bound, bool after) {
@@ -359,9 +358,7 @@ Probe TermCodec::ProbeEntries(std::span<const Interval> keys,
   Probe probe;
   for (const Interval& key : keys) {
     const cql::Value point = cql::PointOf(key_type, key);
-    if (values.empty() || !point ||
-        (!cql::HasOneSpelling(key_type, *point) &&
-         HoldsKind(key_type, {Kind::kFloat, Kind::kDouble}))) {
+    if (values.empty() || !point || !HasOnePart(key_type, *point)) {
       AddEntryParts(key_type, key, start, probe.ranges);
       continue;
     }

@@ -188,7 +188,7 @@ bool HasOtherSizes(const Type& type, std::string_view value) {
 bool AddOtherSpellings(const Type& type, std::string_view value, std::string_view whole,
                        ProbeBuilder& out) {
   size_t end = value.data() - whole.data();  // Of the last part that was read.
-  if (type.kind != Kind::kTuple && type.kind != Kind::kUdt && type.kind != Kind::kVector) end += 4;
+  if (!type.HasFields() && type.kind != Kind::kVector) end += 4;
   for (cql::PartReader parts(type, value); parts.Next();) {
     std::string before(whole.substr(0, end));
     if (!parts.value()) {
@@ -356,7 +356,7 @@ Probe ProbeIntervals(const Type& type, bool descending, std::span<const Interval
     }
   } else {
     for (const Interval& interval : intervals) {
-      if (type.kind == Kind::kFloat || type.kind == Kind::kDouble) {
+      if (type.IsFloating()) {
         AddFloating(type, interval, out);
       } else if (type.ScalarSize() < 0) {
         AddLossy(type, interval, out);

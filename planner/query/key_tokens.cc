@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/checkpoint.h"
+#include "cql/intervals.h"
 #include "cql/value.h"
 
 namespace saiplan::planner {
@@ -18,25 +19,18 @@ using Spellings = std::vector<std::string>;
 // tuple with and without its trailing nulls.
 bool HasOneSpelling(const cql::Type& type) {
   using enum cql::Kind;
-  if (type.kind == kList || type.kind == kSet || type.kind == kMap || type.kind == kVector) {
-    return std::ranges::all_of(
-        type.elements, [](const cql::TypePtr& element) { return HasOneSpelling(*element); });
-  }
-  constexpr std::array kAmbiguous = {kBoolean, kVarint, kDecimal, kFloat,
-                                     kDouble,  kTuple,  kUdt,     kDuration};
-  return std::ranges::count(kAmbiguous, type.kind) == 0;
+  return !type.Holds({kBoolean, kVarint, kDecimal, kFloat, kDouble, kTuple, kUdt, kDuration});
 }
 
 // Appends all bytes that compare equal to `value`. False if there are too many to list.
-bool AppendSpellings(const cql::Type& type, const std::string& value, Spellings& out) {
-  out.push_back(value);
+bool AppendSpellings(const cql::Type& type, std::string_view value, Spellings& out) {
+  out.emplace_back(value);
   if (type.kind == cql::Kind::kBoolean) {
     for (int byte = 2; byte < 256 && value == "\1"; ++byte) out.emplace_back(1, byte);
     return true;
   }
-  if (type.kind != cql::Kind::kFloat && type.kind != cql::Kind::kDouble)
-    return HasOneSpelling(type);
-  std::string negated = value;
+  if (!type.IsFloating()) return HasOneSpelling(type);
+  std::string negated(value);
   negated[0] = static_cast<char>(negated[0] ^ 0x80);
   if (cql::CompareSql(type, value, negated) != 0) return true;
   // Only a zero and a NaN equal their negation.
@@ -54,12 +48,8 @@ std::optional<Spellings> ValuesOf(const cql::Filter& filter, int column) {
       return std::nullopt;
     }
     for (const cql::Interval& interval : predicate.intervals) {
-      Checkpoint();
-      if (!interval.low || !interval.high ||
-          cql::CompareSql(*predicate.value_type, interval.low->value, interval.high->value) != 0 ||
-          !AppendSpellings(*predicate.value_type, interval.low->value, values)) {
-        return std::nullopt;
-      }
+      const cql::Value point = cql::PointOf(*predicate.value_type, interval);
+      if (!point || !AppendSpellings(*predicate.value_type, *point, values)) return std::nullopt;
     }
     return values;
   }
@@ -116,15 +106,6 @@ std::optional<std::vector<cql::Token>> TokensOfKeys(const cql::Filter& filter,
   std::ranges::sort(tokens, Checkpointed(std::less()));
   tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
   return tokens;
-}
-
-std::vector<cql::TokenRange> TokenRangesOf(const cql::Predicate& predicate) {
-  std::vector<cql::TokenRange> ranges;
-  for (const auto& [least, greatest] : predicate.integer_ranges) {
-    const cql::TokenRange range = {std::max(least, cql::kMinToken + 1) - 1, greatest};
-    if (!range.empty()) ranges.push_back(range);
-  }
-  return ranges;
 }
 
 }  // namespace saiplan::planner

@@ -14,7 +14,4 @@ namespace saiplan::planner {
 std::optional<std::vector<cql::Token>> TokensOfKeys(const cql::Filter& filter,
                                                     const cql::Schema& schema, size_t& keys_left);
 
-// The tokens that a predicate on token() allows, sorted.
-std::vector<cql::TokenRange> TokenRangesOf(const cql::Predicate& predicate);
-
 }  // namespace saiplan::planner

@@ -136,7 +136,10 @@ class Rewriter {
 
   Condition RewriteToken(const cql::Predicate& predicate, bool is_required) {
     Leaf leaf = {.method = Leaf::Method::kTokens, .text = predicate.text};
-    leaf.tokens = TokenRangesOf(predicate);
+    for (const auto& [least, greatest] : predicate.integer_ranges) {
+      const cql::TokenRange range = {std::max(least, cql::kMinToken + 1) - 1, greatest};
+      if (!range.empty()) leaf.tokens.push_back(range);
+    }
     if (!is_required || leaf.tokens.size() != 1) return Add(std::move(leaf));
     query_.slice = query_.slice.Intersect(leaf.tokens.front());
     query_.other_leaves.push_back({predicate.text, "token"});

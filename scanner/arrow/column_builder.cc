@@ -164,7 +164,7 @@ void ColumnBuilder::ChooseNested(const TypeOptions& options) {
         arrow::field(type_->kind == Kind::kUdt ? type_->field_names[index] : std::to_string(index),
                      children_.emplace_back(*element, options).arrow_type()));
   }
-  if (type_->kind == Kind::kTuple || type_->kind == Kind::kUdt) {
+  if (type_->HasFields()) {
     Choose(Form::kStruct, arrow::struct_(fields));
   } else if (type_->kind == Kind::kMap) {
     Choose(Form::kMap, arrow::map(fields[0]->type(), fields[1]->type()));
