@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 
 namespace saiplan {
 
@@ -26,7 +27,7 @@ struct Address {
     if (colon == std::string_view::npos || host.empty() ||
         host.find_first_of(bracketed ? "/" : "/:") != std::string_view::npos ||
         !absl::SimpleAtoi(text.substr(colon + 1), &port) || port > UINT16_MAX) {
-      return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not HOST:PORT"));
+      return Invalid("'", text, "' is not HOST:PORT");
     }
     return Address{std::string(host), static_cast<uint16_t>(port)};
   }

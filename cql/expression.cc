@@ -128,8 +128,8 @@ class Parser {
  private:
   absl::Status Count() {
     if (++terms_ <= kMaxFilterTerms) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat("the filter has more than the limit of ",
-                                                   kMaxFilterTerms, " operators and values"));
+    return Invalid("the filter has more than the limit of ", kMaxFilterTerms,
+                   " operators and values");
   }
 
   absl::StatusOr<Expression> Chain(Op op, int depth) {
@@ -286,11 +286,10 @@ class Parser {
 
 absl::StatusOr<Expression> ParseExpression(std::string_view text) {
   if (text.size() > kMaxFilterBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the filter is longer than the limit of ", kMaxFilterBytes >> 20, " MiB"));
+    return Invalid("the filter is longer than the limit of ", kMaxFilterBytes >> 20, " MiB");
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return absl::InvalidArgumentError("the filter is in UTF-16; save it as UTF-8");
+    return Invalid("the filter is in UTF-16; save it as UTF-8");
   }
   return Parser(text).WholeFilter();
 }

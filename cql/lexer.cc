@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/checkpoint.h"
+#include "base/status.h"
 #include "cql/text.h"
 
 namespace saiplan::cql {
@@ -178,9 +179,9 @@ absl::Status Lexer::Error(std::string_view message) const {
   shown += Excerpt(before, kContext);
   const std::string indent(std::ranges::count_if(shown, StartsCharacter), ' ');
   const std::string_view after = text_.substr(position);
-  return absl::InvalidArgumentError(absl::StrCat(
-      "syntax error at line ", line, ", column ", column, ": ", message, "\n  ", shown,
-      Excerpt(after.substr(0, after.find_first_of("\r\n")), kContext / 2), "\n  ", indent, "^"));
+  return Invalid("syntax error at line ", line, ", column ", column, ": ", message, "\n  ", shown,
+                 Excerpt(after.substr(0, after.find_first_of("\r\n")), kContext / 2), "\n  ",
+                 indent, "^");
 }
 
 absl::Status Lexer::Expected(std::string_view what) const {

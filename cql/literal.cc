@@ -31,17 +31,15 @@ constexpr size_t kMaxDigits = 100'000;
 constexpr int64_t kMaxImpliedZeros = 1000;
 
 // The functions here fail with a reason or with no message; Place says of what.
-absl::Status Mismatch(std::string_view reason = "") { return absl::InvalidArgumentError(reason); }
 
 bool IsFinite(const Literal& number) {
   return number.text != "NaN" && !number.text.ends_with("Infinity");
 }
 
 absl::StatusOr<Decimal> ReadNumber(const Literal& literal) {
-  if (literal.text.size() > kMaxDigits)
-    return Mismatch(absl::StrCat("the limit is ", kMaxDigits, " digits"));
+  if (literal.text.size() > kMaxDigits) return Invalid("the limit is ", kMaxDigits, " digits");
   std::optional<Decimal> number = Decimal::Parse(literal.text);
-  if (!number) return Mismatch();
+  if (!number) return Invalid();
   return *std::move(number);
 }
 
@@ -50,13 +48,13 @@ Placement Beyond(bool negative) { return {"", negative ? Fit::kBelowAll : Fit::k
 
 // A `size` of -1 is a varint's.
 absl::StatusOr<Placement> PlaceInteger(const Literal& literal, int size) {
-  if (literal.form != Form::kNumber) return Mismatch();
+  if (literal.form != Form::kNumber) return Invalid();
   if (!IsFinite(literal)) return Beyond(literal.text.starts_with('-'));
   ASSIGN_OR_RETURN(const Decimal number, ReadNumber(literal));
   if (!number.digits.empty()) {
     if (size > 0 && number.Magnitude() > 20) return Beyond(number.negative);
     if (number.scale < -kMaxImpliedZeros) {
-      return Mismatch(absl::StrCat("the limit of the exponent is ", kMaxImpliedZeros));
+      return Invalid("the limit of the exponent is ", kMaxImpliedZeros);
     }
   }
   std::string floor = number.FloorVarint();
@@ -66,10 +64,10 @@ absl::StatusOr<Placement> PlaceInteger(const Literal& literal, int size) {
 }
 
 absl::StatusOr<Placement> PlaceDecimal(const Literal& literal) {
-  if (literal.form != Form::kNumber) return Mismatch();
+  if (literal.form != Form::kNumber) return Invalid();
   if (!IsFinite(literal)) return Beyond(literal.text.starts_with('-'));
   ASSIGN_OR_RETURN(const Decimal number, ReadNumber(literal));
-  if (!std::in_range<int32_t>(number.scale)) return Mismatch("its exponent is too large");
+  if (!std::in_range<int32_t>(number.scale)) return Invalid("its exponent is too large");
   Placement placement;
   AppendBig(static_cast<int32_t>(number.scale), placement.value);
   placement.value += number.UnscaledVarint();
@@ -79,14 +77,14 @@ absl::StatusOr<Placement> PlaceDecimal(const Literal& literal) {
 template <typename Float, typename Bits>
 absl::StatusOr<Placement> PlaceFloating(const Literal& literal) {
   if (literal.form != Form::kNumber && (literal.form != Form::kString || IsFinite(literal))) {
-    return Mismatch();
+    return Invalid();
   }
   if (IsFinite(literal)) RETURN_IF_ERROR(ReadNumber(literal).status());
   Float number = 0;
   if constexpr (sizeof(Float) == 4) {
-    if (!absl::SimpleAtof(literal.text, &number)) return Mismatch();
+    if (!absl::SimpleAtof(literal.text, &number)) return Invalid();
   } else if (!absl::SimpleAtod(literal.text, &number)) {
-    return Mismatch();
+    return Invalid();
   }
   Placement placement;
   AppendBig(std::bit_cast<Bits>(number), placement.value);
@@ -104,7 +102,7 @@ absl::StatusOr<Placement> PlaceInstant(const Literal& literal, int64_t unit, int
              absl::SimpleAtoi(literal.text, &count)) {
     nanos = absl::int128(count) * (literal.form == Form::kDateDays ? kNanosPerDay : 1000);
   } else {
-    return Mismatch();
+    return Invalid();
   }
   const absl::int128 floor = nanos / unit - (nanos % unit < 0 ? 1 : 0) + offset;
   if (floor < std::numeric_limits<T>::min()) return Beyond(true);
@@ -123,11 +121,11 @@ absl::StatusOr<Placement> PlaceTemporal(const Literal& literal, Kind kind) {
                          (literal.form == Form::kTimeNanos && kind == Kind::kTime)) &&
                         absl::SimpleAtoi(text, &count);
   if (kind == Kind::kTime) {
-    if (!is_count && !is_quoted) return Mismatch();
+    if (!is_count && !is_quoted) return Invalid();
     if (!is_count) {
       ASSIGN_OR_RETURN(count, ParseTimeOfDay(text));
     }
-    if (count < 0 || count >= kNanosPerDay) return Mismatch("there is no such time of day");
+    if (count < 0 || count >= kNanosPerDay) return Invalid("there is no such time of day");
     Placement placement;
     AppendBig(count, placement.value);
     return placement;
@@ -135,8 +133,8 @@ absl::StatusOr<Placement> PlaceTemporal(const Literal& literal, Kind kind) {
   const bool is_date = kind == Kind::kDate;
   if (is_count && (is_quoted || is_date) && count >= 1000 &&
       (text.size() == 4 || (text.size() == 8 && ParseEpochNanos(text).ok()))) {
-    return Mismatch(absl::StrCat("it is ambiguous, since CQL reads digits as a count of ",
-                                 is_date ? "days" : "milliseconds", "; write it as '2024-01-31'"));
+    return Invalid("it is ambiguous, since CQL reads digits as a count of ",
+                   is_date ? "days" : "milliseconds", "; write it as '2024-01-31'");
   }
   if (!is_date) {
     if (is_count || literal.form == Form::kNumber)
@@ -144,7 +142,7 @@ absl::StatusOr<Placement> PlaceTemporal(const Literal& literal, Kind kind) {
     return PlaceInstant<int64_t>(literal, 1'000'000);
   }
   if (!is_count) return PlaceInstant<uint32_t>(literal, kNanosPerDay, int64_t{1} << 31);
-  if (!std::in_range<uint32_t>(count)) return Mismatch("write it as '2024-01-31'");
+  if (!std::in_range<uint32_t>(count)) return Invalid("write it as '2024-01-31'");
   Placement placement;
   AppendBig(static_cast<uint32_t>(count), placement.value);
   return placement;
@@ -154,9 +152,9 @@ absl::StatusOr<Placement> PlaceUuid(const Literal& literal, Kind kind) {
   Placement placement;
   if ((literal.form != Form::kUuid && literal.form != Form::kString) || !IsUuid(literal.text) ||
       !absl::HexStringToBytes(absl::StrReplaceAll(literal.text, {{"-", ""}}), &placement.value)) {
-    return Mismatch();
+    return Invalid();
   }
-  if (kind == Kind::kTimeuuid && literal.text[14] != '1') return Mismatch("its version is not 1");
+  if (kind == Kind::kTimeuuid && literal.text[14] != '1') return Invalid("its version is not 1");
   return placement;
 }
 
@@ -168,7 +166,7 @@ absl::StatusOr<Placement> PlaceAddress(const Literal& literal) {
   std::string bytes(is_v6 ? 16 : 4, '\0');
   if (literal.form != Form::kString || absl::StrContains(literal.text, '\0') ||
       inet_pton(is_v6 ? AF_INET6 : AF_INET, literal.text.c_str(), bytes.data()) != 1) {
-    return Mismatch();
+    return Invalid();
   }
   return Placement{bytes.starts_with(kIpv4Prefix) ? bytes.substr(kIpv4Prefix.size()) : bytes};
 }
@@ -180,7 +178,7 @@ void AppendVInt(uint64_t value, std::string& out) {
 }
 
 absl::StatusOr<Placement> PlaceDuration(const Literal& literal) {
-  if (literal.form != Form::kDuration && literal.form != Form::kString) return Mismatch();
+  if (literal.form != Form::kDuration && literal.form != Form::kString) return Invalid();
   ASSIGN_OR_RETURN(const Duration duration, ParseDuration(literal.text));
   Placement placement;
   for (const int64_t part : {duration.months, duration.days, duration.nanos}) {
@@ -201,7 +199,7 @@ absl::StatusOr<std::vector<const Literal*>> ListParts(const Literal& literal, co
     for (size_t i = 0; i < elements.size(); i += 2) {
       const auto field = std::ranges::find(type.field_names, elements[i].text);
       if (field == type.field_names.end()) {
-        return Mismatch("it has no field " + Excerpt(QuoteIdentifier(elements[i].text)));
+        return Invalid("it has no field " + Excerpt(QuoteIdentifier(elements[i].text)));
       }
       parts[field - type.field_names.begin()] = &elements[i + 1];
     }
@@ -211,21 +209,21 @@ absl::StatusOr<std::vector<const Literal*>> ListParts(const Literal& literal, co
   switch (type.kind) {
     case Kind::kUdt:
     case Kind::kTuple:
-      if (form != Form::kTuple || parts.size() > type.elements.size()) return Mismatch();
+      if (form != Form::kTuple || parts.size() > type.elements.size()) return Invalid();
       parts.resize(type.elements.size());
       return parts;
     case Kind::kMap:
       if (!(form == Form::kMap && is_paired) && !(form == Form::kSet && parts.empty()))
-        return Mismatch();
+        return Invalid();
       return parts;
     case Kind::kSet:
       if (form != Form::kSet && form != Form::kList && !(is_paired && parts.empty()))
-        return Mismatch();
+        return Invalid();
       return parts;
     default:
-      if (form != Form::kList) return Mismatch();
+      if (form != Form::kList) return Invalid();
       if (type.kind == Kind::kVector && std::cmp_not_equal(parts.size(), type.dimensions)) {
-        return Mismatch(absl::StrCat("it has ", parts.size(), " elements"));
+        return Invalid("it has ", parts.size(), " elements");
       }
       return parts;
   }
@@ -277,16 +275,16 @@ absl::StatusOr<Placement> PlaceUnexplained(const Literal& literal, const Type& t
   switch (type.kind) {
     case Kind::kAscii:
     case Kind::kText:
-      if (literal.form != Form::kString) return Mismatch("text takes single quotes");
-      if (!IsUtf8(literal.text)) return Mismatch("it is not UTF-8");
+      if (literal.form != Form::kString) return Invalid("text takes single quotes");
+      if (!IsUtf8(literal.text)) return Invalid("it is not UTF-8");
       return Placement{literal.text};
     case Kind::kBlob:
     case Kind::kEmpty:
-      if (literal.form != Form::kBlob) return Mismatch("write it as 0xCAFE");
+      if (literal.form != Form::kBlob) return Invalid("write it as 0xCAFE");
       return Placement{literal.text};
     case Kind::kBoolean:
       if (literal.form != Form::kBoolean || (literal.text != "true" && literal.text != "false")) {
-        return Mismatch("write true or false");
+        return Invalid("write true or false");
       }
       return Placement{std::string(1, literal.text == "true" ? '\1' : '\0')};
     case Kind::kTinyint:
@@ -320,9 +318,8 @@ absl::StatusOr<Placement> PlaceUnexplained(const Literal& literal, const Type& t
 }
 
 absl::Status NotA(const Literal& literal, std::string_view type, std::string_view reason) {
-  return absl::InvalidArgumentError(absl::StrCat(Excerpt(ToString(literal)), " is not a valid ",
-                                                 Excerpt(type, 200), reason.empty() ? "" : ": ",
-                                                 reason));
+  return Invalid(Excerpt(ToString(literal)), " is not a valid ", Excerpt(type, 200),
+                 reason.empty() ? "" : ": ", reason);
 }
 
 }  // namespace

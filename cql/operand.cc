@@ -16,8 +16,7 @@ absl::StatusOr<int> FindColumn(std::string_view name, const Schema& schema) {
   quoted.reserve(schema.columns.size());
   for (const Column& column : schema.columns) quoted.push_back(QuoteIdentifier(column.name));
   const std::vector<std::string_view> known(quoted.begin(), quoted.end());
-  return absl::InvalidArgumentError(
-      absl::StrCat("unknown column ", Excerpt(QuoteIdentifier(name)), DidYouMean(name, known)));
+  return Invalid("unknown column ", Excerpt(QuoteIdentifier(name)), DidYouMean(name, known));
 }
 
 absl::StatusOr<Operand> BindToken(const Selector& selector, const Schema& schema) {
@@ -28,8 +27,7 @@ absl::StatusOr<Operand> BindToken(const Selector& selector, const Schema& schema
   for (const std::string& name : selector.columns)
     RETURN_IF_ERROR(FindColumn(name, schema).status());
   if (!selector.columns.empty() && selector.columns != whole_key.columns) {
-    return absl::InvalidArgumentError("token() takes the whole partition key: " +
-                                      ToString(whole_key));
+    return Invalid("token() takes the whole partition key: ", ToString(whole_key));
   }
   return Operand{Operand::Source::kToken, 0, NativeType(Kind::kBigint),
                  absl::StrCat("token(", absl::StrJoin(whole_key.columns, ", "), ")")};
@@ -39,8 +37,7 @@ absl::StatusOr<Operand> BindToken(const Selector& selector, const Schema& schema
 
 absl::StatusOr<Operand> BindSelector(const Selector& selector, const Schema& schema) {
   if (selector.function == Function::kToken) return BindToken(selector, schema);
-  if (selector.columns.size() != 1)
-    return absl::InvalidArgumentError("a comparison needs one column");
+  if (selector.columns.size() != 1) return Invalid("a comparison needs one column");
   ASSIGN_OR_RETURN(const int index, FindColumn(selector.columns[0], schema));
   const Column& column = schema.columns[index];
   if (selector.function == Function::kColumn || selector.function == Function::kMapValue) {
@@ -54,10 +51,9 @@ absl::StatusOr<Operand> BindSelector(const Selector& selector, const Schema& sch
                    absl::StrCat("lower(", column.name, ")")};
   }
   if (column.role < ColumnRole::kStatic || column.type->multi_cell) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(ToString(selector), " is not defined: ", QuoteIdentifier(column.name),
-                     column.type->multi_cell ? " is not frozen, so it has many cells"
-                                             : " is in the primary key"));
+    return Invalid(ToString(selector), " is not defined: ", QuoteIdentifier(column.name),
+                   column.type->multi_cell ? " is not frozen, so it has many cells"
+                                           : " is in the primary key");
   }
   const bool is_ttl = selector.function == Function::kTtl;
   return Operand{is_ttl ? Operand::Source::kTtl : Operand::Source::kWritetime, index,
@@ -72,7 +68,7 @@ absl::StatusOr<Operand> ParseOperand(std::string_view text, const Schema& schema
   }
   RETURN_IF_ERROR(selector.status());
   if (selector->function == Function::kMapValue) {
-    return absl::InvalidArgumentError(Excerpt(text) + " cannot be a column; select the whole map");
+    return Invalid(Excerpt(text), " cannot be a column; select the whole map");
   }
   return BindSelector(*selector, schema);
 }

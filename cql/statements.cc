@@ -76,12 +76,11 @@ void SkipListItem(Lexer& in) {
 
 absl::StatusOr<std::vector<Statement>> ListStatements(std::string_view text) {
   if (text.size() > kMaxSchemaBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the schema is larger than the limit of ", kMaxSchemaBytes >> 20, " MiB"));
+    return Invalid("the schema is larger than the limit of ", kMaxSchemaBytes >> 20, " MiB");
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") ||
       absl::StrContains(text.substr(0, 2), '\0')) {
-    return absl::InvalidArgumentError("the schema is in UTF-16 or binary; save it as UTF-8");
+    return Invalid("the schema is in UTF-16 or binary; save it as UTF-8");
   }
   std::vector<Statement> statements;
   std::string keyspace;

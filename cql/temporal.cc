@@ -96,8 +96,8 @@ absl::StatusOr<absl::CivilDay> ReadDate(Scanner& in) {
   const auto day_first = MakeDay(Number(fields[2]), month(fields[1]), Number(fields[0]));
   const auto month_first = MakeDay(Number(fields[2]), month(fields[0]), Number(fields[1]));
   if (day_first.ok() && month_first.ok() && *day_first != *month_first) {
-    return Invalid(absl::StrCat("it is ambiguous; write '", absl::FormatCivilTime(*day_first),
-                                "' or '", absl::FormatCivilTime(*month_first), "'"));
+    return Invalid("it is ambiguous; write '", absl::FormatCivilTime(*day_first), "' or '",
+                   absl::FormatCivilTime(*month_first), "'");
   }
   return day_first.ok() ? day_first : month_first;
 }

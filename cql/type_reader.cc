@@ -13,8 +13,7 @@ namespace {
 constexpr size_t kMaxTypeParts = 100'000;
 
 absl::Status TooDeep() {
-  return absl::InvalidArgumentError(
-      absl::StrCat("the type is nested deeper than the limit of ", kMaxTypeDepth, " levels"));
+  return Invalid("the type is nested deeper than the limit of ", kMaxTypeDepth, " levels");
 }
 
 absl::Status RenameFields(Lexer& in, Type& type) {
@@ -53,7 +52,7 @@ absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, Froz
     const std::string java_class = in.TakeText();
     const auto parsed = ParseMarshalType(java_class);
     if (absl::IsUnimplemented(parsed.status())) return parsed.status();
-    if (!parsed.ok()) return absl::InvalidArgumentError(parsed.status().message());
+    if (!parsed.ok()) return Invalid(parsed.status().message());
     if (absl::StrContains(java_class, "CompositeType")) {
       return absl::UnimplementedError("the custom type CompositeType is not supported");
     }
@@ -108,8 +107,7 @@ absl::Status TypeReader::AddElement(Lexer& in, int depth, Type& type, Measured& 
   whole.parts += element.parts;
   if (whole.depth > kMaxTypeDepth) return TooDeep();
   if (whole.parts <= kMaxTypeParts) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the type has more than the limit of ", kMaxTypeParts, " parts"));
+  return Invalid("the type has more than the limit of ", kMaxTypeParts, " parts");
 }
 
 absl::StatusOr<TypeReader::Measured> TypeReader::ReadNested(Kind kind, Lexer& in, int depth,
@@ -138,9 +136,8 @@ absl::StatusOr<TypeReader::Measured> TypeReader::ReadUserType(const std::string&
   }
   const auto steps = definitions_.find(name);
   if (steps == definitions_.end() || steps->second.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("unknown type ", QuoteIdentifier(name),
-                     "; the schema needs its CREATE TYPE, which DESCRIBE KEYSPACE prints"));
+    return Invalid("unknown type ", QuoteIdentifier(name),
+                   "; the schema needs its CREATE TYPE, which DESCRIBE KEYSPACE prints");
   }
   Type type{.kind = Kind::kUdt, .name = name};
   Measured whole;

@@ -30,7 +30,7 @@ struct Subject {
 absl::StatusOr<Subject> FindSubject(const cql::Schema& schema, std::string_view name, bool exact) {
   ASSIGN_OR_RETURN(const cql::Operand operand, cql::ParseOperand(name, schema));
   if (operand.source != cql::Operand::Source::kColumn) {
-    return absl::InvalidArgumentError(absl::StrCat(operand.name, " is not a column"));
+    return Invalid(operand.name, " is not a column");
   }
   Subject subject = {.column = operand.column, .type = operand.type};
   // An index of a map's entries lists its values.

@@ -92,8 +92,7 @@ absl::StatusOr<std::vector<SplitBounds>> CutSplits(const View& view, const Candi
   }
   const uint64_t count = SplitCount(options, bytes, effort, candidates.table->is_local());
   if (count > kMaxSplits) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the plan would have ", count, " splits; the limit is ", kMaxSplits));
+    return Invalid("the plan would have ", count, " splits; the limit is ", kMaxSplits);
   }
   for (Shares& own : shares) {
     if (own.bytes > 0)

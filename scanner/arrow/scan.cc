@@ -196,7 +196,7 @@ absl::StatusOr<std::unique_ptr<Scan>> Scan::Open(const Context& context,
                                                  planner::Split split, ScanOptions options) {
   ASSIGN_OR_RETURN(auto schema, ArrowSchema(table->schema(), options));
   if (options.resume_after && !IsWellFormed(*options.resume_after, table->schema())) {
-    return absl::InvalidArgumentError("resume_after does not fit the types of the primary key");
+    return Invalid("resume_after does not fit the types of the primary key");
   }
   return std::make_unique<ArrowScan>(context, std::move(table), std::move(split),
                                      std::move(options), std::move(schema));
