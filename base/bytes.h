@@ -42,6 +42,13 @@ void AppendBig(T value, std::string& out) {
   AppendLittle(SwapBytes(value), out);
 }
 
+template <typename T>
+std::string BigBytes(T value) {
+  std::string bytes;
+  AppendBig(value, bytes);
+  return bytes;
+}
+
 inline int64_t UnZigZag(uint64_t value) {
   return static_cast<int64_t>((value >> 1) ^ (0 - (value & 1)));
 }

@@ -68,10 +68,7 @@ absl::StatusOr<Placement> PlaceDecimal(const Literal& literal) {
   if (!IsFinite(literal)) return Beyond(literal.text.starts_with('-'));
   ASSIGN_OR_RETURN(const Decimal number, ReadNumber(literal));
   if (!std::in_range<int32_t>(number.scale)) return Invalid("its exponent is too large");
-  Placement placement;
-  AppendBig(static_cast<int32_t>(number.scale), placement.value);
-  placement.value += number.UnscaledVarint();
-  return placement;
+  return Placement{BigBytes(static_cast<int32_t>(number.scale)) + number.UnscaledVarint()};
 }
 
 template <typename Float, typename Bits>
@@ -86,9 +83,7 @@ absl::StatusOr<Placement> PlaceFloating(const Literal& literal) {
   } else if (!absl::SimpleAtod(literal.text, &number)) {
     return Invalid();
   }
-  Placement placement;
-  AppendBig(std::bit_cast<Bits>(number), placement.value);
-  return placement;
+  return Placement{BigBytes(std::bit_cast<Bits>(number))};
 }
 
 // Counts `unit` nanoseconds since 1970 in a T, which holds them plus `offset`.
@@ -107,9 +102,8 @@ absl::StatusOr<Placement> PlaceInstant(const Literal& literal, int64_t unit, int
   const absl::int128 floor = nanos / unit - (nanos % unit < 0 ? 1 : 0) + offset;
   if (floor < std::numeric_limits<T>::min()) return Beyond(true);
   if (floor > std::numeric_limits<T>::max()) return Beyond(false);
-  Placement placement{"", nanos % unit == 0 ? Fit::kExact : Fit::kJustAbove};
-  AppendBig(static_cast<T>(floor), placement.value);
-  return placement;
+  return Placement{BigBytes(static_cast<T>(floor)),
+                   nanos % unit == 0 ? Fit::kExact : Fit::kJustAbove};
 }
 
 // CQL reads digits, quoted or not, as the stored count.
@@ -121,14 +115,12 @@ absl::StatusOr<Placement> PlaceTemporal(const Literal& literal, Kind kind) {
                          (literal.form == Form::kTimeNanos && kind == Kind::kTime)) &&
                         absl::SimpleAtoi(text, &count);
   if (kind == Kind::kTime) {
-    if (!is_count && !is_quoted) return Invalid();
     if (!is_count) {
+      if (!is_quoted) return Invalid();
       ASSIGN_OR_RETURN(count, ParseTimeOfDay(text));
     }
     if (count < 0 || count >= kNanosPerDay) return Invalid("there is no such time of day");
-    Placement placement;
-    AppendBig(count, placement.value);
-    return placement;
+    return Placement{BigBytes(count)};
   }
   const bool is_date = kind == Kind::kDate;
   if (is_count && (is_quoted || is_date) && count >= 1000 &&
@@ -143,9 +135,7 @@ absl::StatusOr<Placement> PlaceTemporal(const Literal& literal, Kind kind) {
   }
   if (!is_count) return PlaceInstant<uint32_t>(literal, kNanosPerDay, int64_t{1} << 31);
   if (!std::in_range<uint32_t>(count)) return Invalid("write it as '2024-01-31'");
-  Placement placement;
-  AppendBig(static_cast<uint32_t>(count), placement.value);
-  return placement;
+  return Placement{BigBytes(static_cast<uint32_t>(count))};
 }
 
 absl::StatusOr<Placement> PlaceUuid(const Literal& literal, Kind kind) {
@@ -206,27 +196,20 @@ absl::StatusOr<std::vector<const Literal*>> ListParts(const Literal& literal, co
     return parts;
   }
   for (const Literal& element : elements) parts.push_back(&element);
-  switch (type.kind) {
-    case Kind::kUdt:
-    case Kind::kTuple:
-      if (form != Form::kTuple || parts.size() > type.elements.size()) return Invalid();
-      parts.resize(type.elements.size());
-      return parts;
-    case Kind::kMap:
-      if (!(form == Form::kMap && is_paired) && !(form == Form::kSet && parts.empty()))
-        return Invalid();
-      return parts;
-    case Kind::kSet:
-      if (form != Form::kSet && form != Form::kList && !(is_paired && parts.empty()))
-        return Invalid();
-      return parts;
-    default:
-      if (form != Form::kList) return Invalid();
-      if (type.kind == Kind::kVector && std::cmp_not_equal(parts.size(), type.dimensions)) {
-        return Invalid("it has ", parts.size(), " elements");
-      }
-      return parts;
+  bool fits = form == Form::kList;
+  if (type.HasFields()) {
+    fits = form == Form::kTuple && parts.size() <= type.elements.size();
+    parts.resize(type.elements.size());
+  } else if (type.kind == Kind::kMap) {
+    fits = (form == Form::kMap && is_paired) || (form == Form::kSet && parts.empty());
+  } else if (type.kind == Kind::kSet) {
+    fits = form == Form::kSet || form == Form::kList || (is_paired && parts.empty());
   }
+  if (!fits) return Invalid();
+  if (type.kind == Kind::kVector && std::cmp_not_equal(parts.size(), type.dimensions)) {
+    return Invalid("it has ", parts.size(), " elements");
+  }
+  return parts;
 }
 
 absl::StatusOr<Placement> PlaceNested(const Literal& literal, const Type& type) {

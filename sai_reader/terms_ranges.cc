@@ -36,9 +36,8 @@ TermRange PointRange(std::string term) {
 // The size, signed as the value is, and then its first 16 bytes.
 std::string VarintTerm(std::string_view value) {
   const auto size = static_cast<uint32_t>(value.size());
-  std::string term;
-  AppendBig((cql::IsNegative(value) ? 0 - size : size) ^ 0x80000000, term);
-  return term + cql::PadVarint(value.substr(0, kVarintBody), kVarintBody);
+  return BigBytes((cql::IsNegative(value) ? 0 - size : size) ^ 0x80000000) +
+         cql::PadVarint(value.substr(0, kVarintBody), kVarintBody);
 }
 
 // A term before it is inverted and padded.
@@ -97,11 +96,8 @@ class ProbeBuilder {
 // NaN is the greatest value, but by its sign bit its terms lie beyond either infinity.
 void AddFloating(const Type& type, Interval interval, ProbeBuilder& out) {
   const auto bytes = [&](double number) {
-    std::string value;
-    if (type.kind == Kind::kDouble) AppendBig(std::bit_cast<uint64_t>(number), value);
-    if (type.kind == Kind::kFloat)
-      AppendBig(std::bit_cast<uint32_t>(static_cast<float>(number)), value);
-    return value;
+    if (type.kind == Kind::kDouble) return BigBytes(std::bit_cast<uint64_t>(number));
+    return BigBytes(std::bit_cast<uint32_t>(static_cast<float>(number)));
   };
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   if (cql::Contains(type, {&interval, 1}, bytes(std::numeric_limits<double>::quiet_NaN()))) {
@@ -319,13 +315,11 @@ std::optional<std::string> ValueOfTerm(const Type& type, bool descending, std::s
     case Kind::kUuid:
     case Kind::kTimeuuid: {
       const auto key = LoadBig<uint64_t>(bytes.data());
-      std::string value;
-      AppendBig(key >> 60 == 1 ? key << 32 | (key >> 16 & 0xFFFF0000) | key >> 48
-                               : (key << 4 & ~uint64_t{0xFFFF}) | (key >> 60) << 12 | (key & 0xFFF),
-                value);
-      AppendBig(LoadBig<uint64_t>(&bytes[8]) ^ (type.kind == Kind::kUuid ? 0 : 0x8080808080808080),
-                value);
-      return value;
+      const uint64_t high =
+          key >> 60 == 1 ? key << 32 | (key >> 16 & 0xFFFF0000) | key >> 48
+                         : (key << 4 & ~uint64_t{0xFFFF}) | (key >> 60) << 12 | (key & 0xFFF);
+      const uint64_t flips = type.kind == Kind::kUuid ? 0 : 0x8080808080808080;
+      return BigBytes(high).append(BigBytes(LoadBig<uint64_t>(&bytes[8]) ^ flips));
     }
     case Kind::kBoolean:
     case Kind::kDate:

@@ -7,30 +7,21 @@
 #include "cql/text.h"
 
 namespace saiplan::scanner {
-namespace {
 
-template <typename T>
-cql::Value Serialize(T number, std::string& scratch) {
-  AppendBig(number, scratch);
-  return scratch;
-}
-
-}  // namespace
-
-cql::Value Row::Compute(const cql::Operand& operand, Scratch& scratch) const {
+cql::Value Row::Compute(const cql::Operand& operand, std::string& scratch) const {
   using enum cql::Operand::Source;
-  if (operand.source == kToken) return Serialize(token, scratch);
+  if (operand.source == kToken) return scratch = BigBytes(token);
   const Slot& slot = slots[operand.column];
   if (!slot.is_live) return std::nullopt;
   if (operand.source == kLower) {
     cql::LowerCase(slot.value, scratch);
     return scratch;
   }
-  if (operand.source == kWritetime) return Serialize(slot.liveness.timestamp, scratch);
+  if (operand.source == kWritetime) return scratch = BigBytes(slot.liveness.timestamp);
   if (slot.liveness.ttl == 0) return std::nullopt;
   // Only a reference time long before the write leaves more than an int holds.
   const int64_t left = std::min<int64_t>(slot.liveness.expiry - now, INT32_MAX);
-  return Serialize(static_cast<int32_t>(left), scratch);
+  return scratch = BigBytes(static_cast<int32_t>(left));
 }
 
 bool Row::Matches(const cql::Filter& filter) const {

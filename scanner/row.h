@@ -31,7 +31,7 @@ struct Row {
       const Slot& slot = slots[operand.column];
       return use(slot.is_live, slot.value);
     }
-    Scratch scratch;
+    std::string scratch;
     const cql::Value value = Compute(operand, scratch);
     return use(value.has_value(), value.value_or(""));
   }
@@ -43,9 +43,7 @@ struct Row {
   int64_t now = 0;  // Seconds.
 
  private:
-  using Scratch = std::string;
-
-  cql::Value Compute(const cql::Operand& operand, Scratch& scratch) const;
+  cql::Value Compute(const cql::Operand& operand, std::string& scratch) const;
 };
 
 // Sets wanted[c] for each column c that these read.

@@ -26,9 +26,7 @@ int64_t ReadSigned(ByteReader& reader, int size) {
 
 // How every key with `token` starts.
 std::string PrefixOf(cql::Token token) {
-  std::string prefix(1, kComponentStart);
-  AppendBig(static_cast<uint64_t>(token) ^ kSignBit, prefix);
-  return prefix;
+  return kComponentStart + BigBytes(static_cast<uint64_t>(token) ^ kSignBit);
 }
 
 class BtiIndex final : public PrimaryIndex {
