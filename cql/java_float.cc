@@ -2,7 +2,7 @@
 // method, and not always with the fewest digits: the float 123456792 is 1.23456792E8, and 2e23 is
 // 1.9999999999999998E23. No library prints the same, and SELECT JSON must be matched.
 
-#include <gmp.h>
+#include <gmpxx.h>
 
 #include <algorithm>
 #include <bit>
@@ -87,42 +87,28 @@ class WordFraction {
 
 class BigFraction {
  public:
-  BigFraction(Product rest, Product unit, Product margin) {
-    Expand(rest, rest_);
-    Expand(unit, unit_);
-    Expand(margin, margin_);
-    mpz_init(scratch_);
-  }
-  BigFraction(const BigFraction&) = delete;
-  BigFraction& operator=(const BigFraction&) = delete;
-  ~BigFraction() { mpz_clears(rest_, unit_, margin_, scratch_, nullptr); }
+  BigFraction(Product rest, Product unit, Product margin)
+      : rest_(Expand(rest)), unit_(Expand(unit)), margin_(Expand(margin)) {}
 
   int NextDigit() {
-    mpz_tdiv_qr(scratch_, rest_, rest_, unit_);
-    mpz_mul_ui(rest_, rest_, 10);
-    mpz_mul_ui(margin_, margin_, 10);
-    return static_cast<int>(mpz_get_ui(scratch_));
+    mpz_tdiv_qr(scratch_.get_mpz_t(), rest_.get_mpz_t(), rest_.get_mpz_t(), unit_.get_mpz_t());
+    rest_ *= 10;
+    margin_ *= 10;
+    return static_cast<int>(scratch_.get_ui());
   }
-  bool CanRoundDown() const { return mpz_cmp(rest_, margin_) < 0; }
-  bool CanRoundUp() {
-    mpz_add(scratch_, rest_, margin_);
-    mpz_submul_ui(scratch_, unit_, 10);
-    return mpz_sgn(scratch_) >= 0;
-  }
-  int CompareToHalf() {
-    mpz_mul_ui(scratch_, unit_, 5);
-    return mpz_cmp(rest_, scratch_);
-  }
+  bool CanRoundDown() const { return rest_ < margin_; }
+  bool CanRoundUp() { return (scratch_ = rest_ + margin_) >= ten_units_; }
+  int CompareToHalf() const { return cmp(rest_, unit_ * 5); }
 
  private:
-  static void Expand(Product product, mpz_t out) {
-    mpz_init(out);
-    mpz_ui_pow_ui(out, 5, product.fives);
-    mpz_mul_ui(out, out, product.factor);
-    mpz_mul_2exp(out, out, product.twos);
+  static mpz_class Expand(Product product) {
+    mpz_class fives;
+    mpz_ui_pow_ui(fives.get_mpz_t(), 5, product.fives);
+    return fives * product.factor << product.twos;
   }
 
-  mpz_t rest_, unit_, margin_, scratch_;
+  mpz_class rest_, unit_, margin_, scratch_;
+  mpz_class ten_units_ = unit_ * 10;
 };
 
 template <typename Fraction>

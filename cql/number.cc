@@ -1,6 +1,6 @@
 #include "cql/number.h"
 
-#include <gmp.h>
+#include <gmpxx.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,23 +15,14 @@
 namespace saiplan::cql {
 namespace {
 
-void Increment(std::string& bytes) {
-  for (size_t i = bytes.size(); i-- > 0;) {
-    bytes[i] = static_cast<char>(bytes[i] + 1);
-    if (bytes[i] != 0) return;
-  }
-}
-
 // The varint of digits, of -digits, or with `one_less` of -digits - 1.
 std::string ToVarint(const std::string& digits, bool negative, bool one_less) {
   Checkpoint(digits.size());
-  mpz_t number;
-  mpz_init_set_str(number, digits.empty() ? "0" : digits.c_str(), 10);
-  std::string bytes(1 + (mpz_sizeinbase(number, 2) + 7) / 8, '\0');
-  mpz_export(bytes.data() + 1, nullptr, 1, 1, 1, 0, number);
-  mpz_clear(number);
+  mpz_class number(digits.empty() ? "0" : digits.c_str(), 10);
+  if (negative && !one_less) --number;  // -n is the inverse of n - 1.
+  std::string bytes(1 + (mpz_sizeinbase(number.get_mpz_t(), 2) + 7) / 8, '\0');
+  mpz_export(bytes.data() + 1, nullptr, 1, 1, 1, 0, number.get_mpz_t());
   if (negative) Invert(bytes);
-  if (negative && !one_less) Increment(bytes);
   return std::string(TrimVarint(bytes));
 }
 
@@ -80,18 +71,12 @@ Decimal Decimal::OfVarint(std::string_view varint) {
     return number;
   }
   std::string bytes(varint);
-  if (number.negative) {
-    Invert(bytes);
-    Increment(bytes);
-  }
+  if (number.negative) Invert(bytes);
   Checkpoint(bytes.size());
-  mpz_t magnitude;
-  mpz_init(magnitude);
-  mpz_import(magnitude, bytes.size(), 1, 1, 1, 0, bytes.data());
-  number.digits.resize(mpz_sizeinbase(magnitude, 10) + 2);
-  mpz_get_str(number.digits.data(), 10, magnitude);
-  mpz_clear(magnitude);
-  number.digits.resize(number.digits.find('\0'));
+  mpz_class magnitude;
+  mpz_import(magnitude.get_mpz_t(), bytes.size(), 1, 1, 1, 0, bytes.data());
+  if (number.negative) ++magnitude;
+  number.digits = magnitude.get_str();
   return number;
 }
 
