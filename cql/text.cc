@@ -3,6 +3,7 @@
 #include <simdutf.h>
 #include <unicode/bytestream.h>
 #include <unicode/casemap.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <bit>
@@ -38,18 +39,10 @@ size_t EditDistance(std::string_view first, std::string_view second) {
 
 size_t CharacterSize(std::string_view text) {
   if (text.empty()) return 0;
-  const auto first = static_cast<uint8_t>(text[0]);
-  const size_t size = std::countl_one(first);
-  if (size == 0) return 1;
-  if (size == 1 || size > 4 || size > text.size()) return 0;
-  uint32_t code = first & (0x7F >> size);
-  for (const char byte : text.substr(1, size - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  return code >= kLeast[size] && code <= 0x10FFFF && !is_surrogate ? size : 0;
+  size_t size = 0;
+  UChar32 character = 0;
+  U8_NEXT(text.data(), size, text.size(), character);
+  return character < 0 ? 0 : size;
 }
 
 bool IsUtf8(std::string_view text) { return simdutf::validate_utf8(text.data(), text.size()); }
