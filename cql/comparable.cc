@@ -123,17 +123,12 @@ bool UnescapeBytes(std::string_view escaped, std::string& out) {
 }
 
 bool AppendComparable(const Type& type, std::string_view value, std::string& out) {
-  switch (type.kind) {
-    case Kind::kAscii:
-    case Kind::kText:
-    case Kind::kBlob:
-    case Kind::kInet:
-    case Kind::kDuration:
-      AppendEscaped(value, out);
-      return true;
-    default:
-      if (value.empty() || !IsWellSized(type, value)) return false;
+  if (type.IsText() || type.kind == Kind::kBlob || type.kind == Kind::kInet ||
+      type.kind == Kind::kDuration) {
+    AppendEscaped(value, out);
+    return true;
   }
+  if (value.empty() || !IsWellSized(type, value)) return false;
   const size_t start = out.size();
   switch (type.kind) {
     case Kind::kBoolean:

@@ -59,13 +59,12 @@ class Parser {
     using Function = Selector::Function;
     Selector selector;
     if (in_.kind() == Class::kWord && in_.Following().At("(")) {
-      if (!in_.At("token") && !in_.At("writetime") && !in_.At("ttl") && !in_.At("lower")) {
+      for (const auto& [name, function] : kFunctions) {
+        if (in_.At(name)) selector.function = function;
+      }
+      if (selector.function == Function::kColumn) {
         return in_.Error("unknown function; there are lower(), token(), writetime() and ttl()");
       }
-      selector.function = in_.At("token")   ? Function::kToken
-                          : in_.At("ttl")   ? Function::kTtl
-                          : in_.At("lower") ? Function::kLower
-                                            : Function::kWritetime;
       in_ = in_.Following().Following();
       if (selector.function == Function::kToken && in_.Take(")")) return selector;
       do {
@@ -75,9 +74,7 @@ class Parser {
       RETURN_IF_ERROR(in_.Expect(")"));
       return selector;
     }
-    if (in_.At("AND") || in_.At("OR") || in_.At("IN") || in_.At("IS")) {
-      return in_.Expected("a column");
-    }
+    if (in_.AtAny("AND", "OR", "IN", "IS")) return in_.Expected("a column");
     ASSIGN_OR_RETURN(selector.columns.emplace_back(), in_.TakeName("a column"));
     if (in_.Take("[")) {
       selector.function = Function::kMapValue;
@@ -94,7 +91,7 @@ class Parser {
     if (in_.Take("(")) return ReadElements(Form::kTuple, ")", depth + 1);
     if (in_.Take("{")) return ReadBraces(depth + 1);
     if (in_.Take("NULL")) return Literal();
-    if (in_.At("TRUE") || in_.At("FALSE")) return Literal{Form::kBoolean, in_.TakeText()};
+    if (in_.AtAny("TRUE", "FALSE")) return Literal{Form::kBoolean, in_.TakeText()};
     if (AtTypedString()) in_.Advance();
     if (in_.kind() == Class::kString) return Literal{Form::kString, in_.TakeText()};
     if (in_.kind() == Class::kUuid) return Literal{Form::kUuid, in_.TakeText()};
@@ -159,16 +156,14 @@ class Parser {
   }
 
   bool AtTypedString() const {
-    return (in_.At("DATE") || in_.At("TIME") || in_.At("TIMESTAMP") || in_.At("UUID")) &&
+    return in_.AtAny("DATE", "TIME", "TIMESTAMP", "UUID") &&
            in_.Following().kind() == Class::kString;
   }
 
   bool AtLiteral() const {
-    if (in_.kind() == Class::kSymbol)
-      return in_.At("-") || in_.At("+") || in_.At("[") || in_.At("{");
+    if (in_.kind() == Class::kSymbol) return in_.AtAny("-", "+", "[", "{");
     if (!in_.AtName()) return !in_.AtEnd();
-    return in_.At("NULL") || in_.At("TRUE") || in_.At("FALSE") || in_.At("NaN") ||
-           in_.At("Infinity") || AtTypedString();
+    return in_.AtAny("NULL", "TRUE", "FALSE", "NaN", "Infinity") || AtTypedString();
   }
 
   const Comparison* TakeComparison() {
@@ -187,7 +182,7 @@ class Parser {
       return Expression{literal.text == "true" ? Op::kTrue : Op::kFalse};
     }
     if (comparison->op == Op::kEqual && literal.form == Form::kNumber &&
-        (literal.text == "0" || literal.text == "1") && (in_.At("0") || in_.At("1"))) {
+        (literal.text == "0" || literal.text == "1") && in_.AtAny("0", "1")) {
       return Expression{in_.TakeText() == literal.text ? Op::kTrue : Op::kFalse};
     }
     if (AtLiteral()) return in_.Expected("a column");
@@ -201,8 +196,7 @@ class Parser {
     Expression leaf;
     ASSIGN_OR_RETURN(leaf.selector, ReadSelector());
     if (in_.Take("IS")) return IsTest(std::move(leaf));
-    if (in_.AtEnd() || in_.At("AND") || in_.At("OR") || in_.At(")") || in_.At(";") ||
-        in_.At("ALLOW")) {
+    if (in_.AtEnd() || in_.AtAny("AND", "OR", ")", ";", "ALLOW")) {
       leaf.op = Op::kEqual;
       leaf.literals.push_back({Form::kBoolean, "true"});
       return leaf;
@@ -239,7 +233,7 @@ class Parser {
   absl::StatusOr<Expression> IsTest(Expression leaf) {
     const bool negated = in_.Take("NOT");
     leaf.op = Op::kIsNull;
-    if (in_.At("TRUE") || in_.At("FALSE")) {
+    if (in_.AtAny("TRUE", "FALSE")) {
       Expression equal{Op::kEqual, {}, leaf.selector, {{Form::kBoolean, in_.TakeText()}}};
       if (!negated) return Expression{Op::kAnd, {std::move(equal), Negate(std::move(leaf))}};
       return Expression{Op::kOr, {Negate(std::move(equal)), std::move(leaf)}};

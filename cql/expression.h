@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -39,6 +40,12 @@ struct Selector {
   std::vector<std::string> columns;  // Exact names. Several only for token(), which may have none.
   Literal map_key;
 };
+
+inline constexpr std::pair<std::string_view, Selector::Function> kFunctions[] = {
+    {"token", Selector::Function::kToken},
+    {"writetime", Selector::Function::kWritetime},
+    {"ttl", Selector::Function::kTtl},
+    {"lower", Selector::Function::kLower}};
 
 struct Expression {
   enum class Op : uint8_t {

@@ -1,6 +1,7 @@
 // Trees also come from programs, so no text in one is trusted to be what its form says.
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -46,18 +47,10 @@ std::string TemporalText(Form form, int64_t count) {
 
 bool IsBare(const Literal& literal) {
   const std::string& text = literal.text;
-  switch (literal.form) {
-    case Form::kBoolean:
-      return text == "true" || text == "false";
-    case Form::kNumber:
-      return text == "NaN" || text == "Infinity" || text == "-Infinity" ||
-             (text.find_first_not_of("0123456789+-.eE") == std::string::npos &&
-              Decimal::Parse(text));
-    case Form::kUuid:
-      return IsUuid(text);
-    default:
-      return false;
-  }
+  if (literal.form == Form::kBoolean) return text == "true" || text == "false";
+  if (literal.form != Form::kNumber) return literal.form == Form::kUuid && IsUuid(text);
+  return text == "NaN" || text == "Infinity" || text == "-Infinity" ||
+         (text.find_first_not_of("0123456789+-.eE") == std::string::npos && Decimal::Parse(text));
 }
 
 void Append(const Literal& literal, std::string& out);
@@ -106,31 +99,22 @@ void Append(const Literal& literal, std::string& out) {
 }
 
 std::string_view OperatorText(Op op, bool negated) {
-  switch (op) {
-    case Op::kEqual:
-    case Op::kNotEqual:
-      return (op == Op::kEqual) != negated ? " = " : " != ";
-    case Op::kLess:
-    case Op::kGreaterOrEqual:
-      return (op == Op::kLess) != negated ? " < " : " >= ";
-    case Op::kGreater:
-    case Op::kLessOrEqual:
-      return (op == Op::kGreater) != negated ? " > " : " <= ";
-    case Op::kIn:
-      return negated ? " NOT IN " : " IN ";
-    case Op::kBetween:
-      return negated ? " NOT BETWEEN " : " BETWEEN ";
-    case Op::kLike:
-      return negated ? " NOT LIKE " : " LIKE ";
-    case Op::kILike:
-      return negated ? " NOT ILIKE " : " ILIKE ";
-    case Op::kContains:
-      return negated ? " NOT CONTAINS " : " CONTAINS ";
-    case Op::kContainsKey:
-      return negated ? " NOT CONTAINS KEY " : " CONTAINS KEY ";
-    default:
-      return negated ? " IS NOT NULL" : " IS NULL";
-  }
+  // Each with its negation, in the order of Op.
+  constexpr auto kTexts =
+      std::to_array<std::array<std::string_view, 2>>({{" = ", " != "},
+                                                      {" != ", " = "},
+                                                      {" < ", " >= "},
+                                                      {" <= ", " > "},
+                                                      {" > ", " <= "},
+                                                      {" >= ", " < "},
+                                                      {" IN ", " NOT IN "},
+                                                      {" BETWEEN ", " NOT BETWEEN "},
+                                                      {" IS NULL", " IS NOT NULL"},
+                                                      {" LIKE ", " NOT LIKE "},
+                                                      {" CONTAINS ", " NOT CONTAINS "},
+                                                      {" CONTAINS KEY ", " NOT CONTAINS KEY "},
+                                                      {" ILIKE ", " NOT ILIKE "}});
+  return kTexts.at(static_cast<size_t>(op) - static_cast<size_t>(Op::kEqual))[negated ? 1 : 0];
 }
 
 // `parent` is the operator that the text will stand under.
@@ -171,20 +155,13 @@ std::string ToString(const Selector& selector) {
   std::string names = absl::StrJoin(selector.columns, ", ", [](std::string* out, const auto& name) {
     *out += QuoteIdentifier(name);
   });
-  switch (selector.function) {
-    case Selector::Function::kMapValue:
-      return absl::StrCat(names, "[", ToString(selector.map_key), "]");
-    case Selector::Function::kToken:
-      return absl::StrCat("token(", names, ")");
-    case Selector::Function::kWritetime:
-      return absl::StrCat("writetime(", names, ")");
-    case Selector::Function::kLower:
-      return absl::StrCat("lower(", names, ")");
-    case Selector::Function::kTtl:
-      return absl::StrCat("ttl(", names, ")");
-    default:
-      return names;
+  if (selector.function == Selector::Function::kMapValue) {
+    return absl::StrCat(names, "[", ToString(selector.map_key), "]");
   }
+  for (const auto& [name, function] : kFunctions) {
+    if (function == selector.function) return absl::StrCat(name, "(", names, ")");
+  }
+  return names;
 }
 
 std::string ToString(const Expression& expression, bool negated) {

@@ -109,20 +109,11 @@ void AppendAddress(std::string_view value, Style style, std::string& out) {
 }
 
 bool IsQuoted(Kind kind, Style style) {
-  switch (kind) {
-    case Kind::kDate:
-    case Kind::kTime:
-    case Kind::kTimestamp:
-    case Kind::kInet:
-      return style != Style::kText;
-    case Kind::kBlob:
-    case Kind::kUuid:
-    case Kind::kTimeuuid:
-    case Kind::kDuration:
-      return style == Style::kJson;
-    default:
-      return false;
-  }
+  using enum Kind;
+  if (kind == kDate || kind == kTime || kind == kTimestamp || kind == kInet)
+    return style != Style::kText;
+  return style == Style::kJson &&
+         (kind == kBlob || kind == kUuid || kind == kTimeuuid || kind == kDuration);
 }
 
 // Appends a well-sized scalar other than text, without quotes. False if it is malformed.

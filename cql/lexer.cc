@@ -189,9 +189,7 @@ absl::Status Lexer::Expected(std::string_view what) const {
     return Error(lexeme()[0] == '/' ? "this comment is never closed"
                                     : "this quote is never closed");
   }
-  for (const std::string_view curly : {"‘", "’", "“", "”"}) {
-    if (At(curly)) return Error("this is a curly quote; type a straight one");
-  }
+  if (AtAny("‘", "’", "“", "”")) return Error("this is a curly quote; type a straight one");
   return Error(
       absl::StrCat("expected ", what, ", found ", AtEnd() ? "the end" : Excerpt(lexeme(), 40)));
 }

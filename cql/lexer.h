@@ -33,6 +33,10 @@ class Lexer {
   bool AtEnd() const { return kind_ == Class::kEnd; }
   bool AtName() const { return kind_ == Class::kWord || kind_ == Class::kQuotedName; }
   bool At(std::string_view word_or_symbol) const;  // In any case.
+  template <typename... Words>
+  bool AtAny(Words... words) const {
+    return (At(words) || ...);
+  }
 
   void Advance() { Scan(end_); }
   void SkipBytes(size_t count) { Scan(start_ + count); }  // Of rest().

@@ -183,8 +183,7 @@ class TableReader {
                        About("column " + QuoteIdentifier(name), types.Read(draft.type)));
       draft.type.Take("STATIC");
       if (draft.type.Take("PRIMARY")) RETURN_IF_ERROR(draft.type.Expect("KEY"));
-      if (!AtStatementEnd(draft.type) && !draft.type.At("MASKED") && !draft.type.At(",") &&
-          !draft.type.At(")")) {
+      if (!AtStatementEnd(draft.type) && !draft.type.AtAny("MASKED", ",", ")")) {
         return draft.type.Expected("',' or ')'");
       }
       schema_.columns.push_back(std::move(draft.column));
@@ -313,7 +312,7 @@ class TableReader {
     const std::string function = in.Following().At("(") ? in.TakeText() : "";
     in.Take("(");
     ASSIGN_OR_RETURN(const std::string column_name, in.TakeName("a column"));
-    while (!AtStatementEnd(in) && !in.At("USING") && !in.At("WITH")) in.Advance();
+    while (!AtStatementEnd(in) && !in.AtAny("USING", "WITH")) in.Advance();
     Index index{.name = statement.index_name};
     if (!in.Take("USING") || !IsSaiClass(in.TakeText())) index.kind = IndexKind::kOther;
     if (in.Take("WITH") && in.Take("OPTIONS") && in.Take("=")) {

@@ -64,12 +64,12 @@ bool TakeExistenceTest(Lexer& in) {
   return in.Take("EXISTS");
 }
 
-bool AtStatementEnd(const Lexer& in) { return in.AtEnd() || in.At(";") || in.At("CREATE"); }
+bool AtStatementEnd(const Lexer& in) { return in.AtEnd() || in.AtAny(";", "CREATE"); }
 
 void SkipListItem(Lexer& in) {
   for (int depth = 0; !AtStatementEnd(in); in.Advance()) {
-    if (in.At("(") || in.At("<") || in.At("{") || in.At("[")) ++depth;
-    if (in.At(")") || in.At(">") || in.At("}") || in.At("]")) --depth;
+    if (in.AtAny("(", "<", "{", "[")) ++depth;
+    if (in.AtAny(")", ">", "}", "]")) --depth;
     if (depth < 0 || (depth == 0 && in.At(","))) return;
   }
 }
@@ -91,13 +91,12 @@ absl::StatusOr<std::vector<Statement>> ListStatements(std::string_view text) {
       continue;
     }
     if (in.kind() == Lexer::Class::kUnclosed) return in.Expected("a statement");
-    if (!in.At("CREATE") && !in.At("ALTER") && !in.At("DROP") && !in.At("INSERT") &&
-        !in.At("UPDATE")) {
+    if (!in.AtAny("CREATE", "ALTER", "DROP", "INSERT", "UPDATE")) {
       SkipNoise(in);
       continue;
     }
     const Verb verb = in.At("ALTER") ? Verb::kAlter : in.At("DROP") ? Verb::kDrop : Verb::kCreate;
-    const bool is_definition = !in.At("INSERT") && !in.At("UPDATE");
+    const bool is_definition = !in.AtAny("INSERT", "UPDATE");
     in.Advance();
     if (const std::optional<Object> object = is_definition ? TakeObject(in) : std::nullopt) {
       RETURN_IF_ERROR(ReadSubject(in, keyspace, statements.emplace_back(Statement{verb, *object})));

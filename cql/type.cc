@@ -15,14 +15,14 @@
 namespace saiplan::cql {
 namespace {
 
-struct Native {
+struct Spelling {
   std::string_view name;
   std::string_view java_class;
   int size = -1;
 };
 
 // In the order of Kind.
-constexpr auto kNatives = std::to_array<Native>({
+constexpr auto kSpellings = std::to_array<Spelling>({
     {"ascii", "AsciiType"},
     {"text", "UTF8Type"},
     {"blob", "BytesType"},
@@ -44,13 +44,19 @@ constexpr auto kNatives = std::to_array<Native>({
     {"duration", "DurationType"},
     {"counter", "CounterColumnType"},
     {"empty", "EmptyType", 0},
+    {"list", "ListType"},
+    {"set", "SetType"},
+    {"map", "MapType"},
+    {"tuple", "TupleType"},
+    {"", "UserType"},
+    {"vector", "VectorType"},
 });
-static_assert(kNatives.size() == static_cast<size_t>(Kind::kList));
+static_assert(kSpellings.size() == static_cast<size_t>(Kind::kVector) + 1);
 
-std::optional<Kind> FindNative(std::string_view Native::* field, std::string_view text) {
-  const auto* found = std::ranges::find(kNatives, text, field);
-  if (found == kNatives.end()) return std::nullopt;
-  return static_cast<Kind>(found - kNatives.begin());
+std::optional<Kind> FindKind(std::string_view Spelling::* field, std::string_view text) {
+  const auto* found = std::ranges::find(kSpellings, text, field);
+  if (found == kSpellings.end()) return std::nullopt;
+  return static_cast<Kind>(found - kSpellings.begin());
 }
 
 class MarshalParser {
@@ -82,7 +88,9 @@ class MarshalParser {
     std::string_view name = Word();
     absl::ConsumePrefix(&name, "org.apache.cassandra.db.marshal.");
     if (name == "LegacyTimeUUIDType") return NativeType(Kind::kTimeuuid);
-    if (const auto kind = FindNative(&Native::java_class, name)) return NativeType(*kind);
+    const std::optional<Kind> kind =
+        name == "CompositeType" ? Kind::kTuple : FindKind(&Spelling::java_class, name);
+    if (kind && *kind < Kind::kList) return NativeType(*kind);
     if (name == "FrozenType" || name == "ReversedType") {
       if (depth == 0 && name == "ReversedType") reversed_ = true;
       if (!Take("(")) return Malformed();
@@ -90,24 +98,11 @@ class MarshalParser {
       if (!Take(")")) return Malformed();
       return inner;
     }
-    Type type;
-    if (name == "ListType") {
-      type.kind = Kind::kList;
-    } else if (name == "SetType") {
-      type.kind = Kind::kSet;
-    } else if (name == "MapType") {
-      type.kind = Kind::kMap;
-    } else if (name == "UserType") {
-      type.kind = Kind::kUdt;
-    } else if (name == "VectorType") {
-      type.kind = Kind::kVector;
-    } else if (name == "TupleType" || name == "CompositeType") {
-      type.kind = Kind::kTuple;
-    } else {
+    if (!kind) {
       return absl::UnimplementedError(absl::StrCat(
           "the custom type '", absl::CHexEscape(name.substr(0, 200)), "' is not supported"));
     }
-    type.multi_cell = !frozen && type.kind != Kind::kTuple && type.kind != Kind::kVector;
+    Type type{*kind, !frozen && kind != Kind::kTuple && kind != Kind::kVector};
     if (!Take("(")) return Malformed();
     RETURN_IF_ERROR(ParseArguments(depth + 1, type));
     if (!Take(")")) return Malformed();
@@ -143,22 +138,14 @@ class MarshalParser {
 
 }  // namespace
 
-int Type::ScalarSize() const { return IsNested() ? -1 : kNatives[static_cast<size_t>(kind)].size; }
+int Type::ScalarSize() const { return kSpellings[static_cast<size_t>(kind)].size; }
 
 int Type::StoredSize() const {
-  switch (kind) {
-    case Kind::kTinyint:
-    case Kind::kSmallint:
-    case Kind::kDate:
-    case Kind::kTime:
-      return -1;
-    case Kind::kVector: {
-      const int64_t size = int64_t{elements[0]->StoredSize()} * dimensions;
-      return static_cast<int>(std::clamp<int64_t>(size, -1, std::numeric_limits<int>::max()));
-    }
-    default:
-      return ScalarSize();
-  }
+  using enum Kind;
+  if (kind == kTinyint || kind == kSmallint || kind == kDate || kind == kTime) return -1;
+  if (kind != kVector) return ScalarSize();
+  const int64_t size = int64_t{elements[0]->StoredSize()} * dimensions;
+  return static_cast<int>(std::clamp<int64_t>(size, -1, std::numeric_limits<int>::max()));
 }
 
 bool Type::Holds(std::initializer_list<Kind> kinds) const {
@@ -167,25 +154,20 @@ bool Type::Holds(std::initializer_list<Kind> kinds) const {
 }
 
 std::string Type::ToString() const {
-  if (!IsNested()) return std::string(kNatives[static_cast<size_t>(kind)].name);
-  if (kind == Kind::kVector) {
-    return absl::StrCat("vector<", elements[0]->ToString(), ", ", dimensions, ">");
-  }
-  std::string text;
-  if (kind == Kind::kUdt) {
-    text = QuoteIdentifier(name);
-  } else {
-    constexpr std::string_view kNames[] = {"list", "set", "map", "tuple"};
-    const auto append = [](std::string* out, const TypePtr& part) { *out += part->ToString(); };
-    text = absl::StrCat(kNames[static_cast<size_t>(kind) - kNatives.size()], "<",
-                        absl::StrJoin(elements, ", ", append), ">");
-  }
+  const std::string_view word = kSpellings[static_cast<size_t>(kind)].name;
+  if (!IsNested()) return std::string(word);
+  if (kind == Kind::kVector)
+    return absl::StrCat(word, "<", elements[0]->ToString(), ", ", dimensions, ">");
+  const auto append = [](std::string* out, const TypePtr& part) { *out += part->ToString(); };
+  std::string text = kind == Kind::kUdt
+                         ? QuoteIdentifier(name)
+                         : absl::StrCat(word, "<", absl::StrJoin(elements, ", ", append), ">");
   return multi_cell ? text : absl::StrCat("frozen<", text, ">");
 }
 
 TypePtr NativeType(Kind kind) {
   static const auto* const kTypes = [] {
-    auto* types = new std::array<TypePtr, kNatives.size()>;
+    auto* types = new std::array<TypePtr, static_cast<size_t>(Kind::kList)>;
     for (size_t i = 0; i < types->size(); ++i) {
       (*types)[i] = std::make_shared<const Type>(Type{static_cast<Kind>(i)});
     }
@@ -194,8 +176,8 @@ TypePtr NativeType(Kind kind) {
   return kTypes->at(static_cast<size_t>(kind));
 }
 
-std::optional<Kind> NativeKind(std::string_view lower_case_name) {
-  return lower_case_name == "varchar" ? Kind::kText : FindNative(&Native::name, lower_case_name);
+std::optional<Kind> KindNamed(std::string_view lower_case_name) {
+  return lower_case_name == "varchar" ? Kind::kText : FindKind(&Spelling::name, lower_case_name);
 }
 
 absl::StatusOr<MarshalType> ParseMarshalType(std::string_view text) {

@@ -70,7 +70,7 @@ inline constexpr int kMaxTypeDepth = 64;
 inline constexpr int kMaxVectorDimensions = 1 << 20;
 
 TypePtr NativeType(Kind kind);
-std::optional<Kind> NativeKind(std::string_view lower_case_name);
+std::optional<Kind> KindNamed(std::string_view lower_case_name);  // Such as "int" or "list".
 
 struct MarshalType {
   TypePtr type;           // A CompositeType becomes a tuple of its parts.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/status.h"
@@ -67,23 +68,17 @@ absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, Froz
     RETURN_IF_ERROR(in.Expect(">"));
     return inner;
   }
-  constexpr std::pair<std::string_view, Kind> kNested[] = {{"list", Kind::kList},
-                                                           {"set", Kind::kSet},
-                                                           {"map", Kind::kMap},
-                                                           {"tuple", Kind::kTuple},
-                                                           {"vector", Kind::kVector}};
-  for (const auto& [word, kind] : kNested) {
-    if (!in.At(word) || !in.Following().At("<")) continue;
+  const std::optional<Kind> kind = KindNamed(absl::AsciiStrToLower(in.lexeme()));
+  if (kind >= Kind::kList && in.Following().At("<")) {
     in = in.Following().Following();
-    return ReadNested(kind, in, depth, frozen);
+    return ReadNested(*kind, in, depth, frozen);
   }
   // No native type can be frozen, so frozen<date> is a user's.
-  const bool is_bare =
-      how != Frozen::kByName && in.kind() == Lexer::Class::kWord && !in.Following().At(".");
+  const bool is_native =
+      kind && *kind < Kind::kList && how != Frozen::kByName && !in.Following().At(".");
   ASSIGN_OR_RETURN(const QualifiedName name, TakeQualifiedName(in, ""));
-  const std::optional<Kind> native = is_bare ? NativeKind(name.name) : std::nullopt;
-  if (native && (*native != Kind::kEmpty || !definitions_.contains(name.name))) {
-    return Measured{NativeType(*native)};
+  if (is_native && (*kind != Kind::kEmpty || !definitions_.contains(name.name))) {
+    return Measured{NativeType(*kind)};
   }
   // These are the spellings in which Cassandra omits a type. Any other is a mistake.
   if (how >= Frozen::kInVector && !definitions_.contains(name.name)) {
