@@ -23,7 +23,11 @@ struct Interruption {
   absl::Status status;
 };
 
-[[gnu::cold]] void Check();
+[[gnu::cold, gnu::noinline]] inline void Check() {
+  steps_left = kStepsPerCheck;
+  if (watched == nullptr) return;
+  if (absl::Status status = watched->Check(); !status.ok()) throw Interruption{std::move(status)};
+}
 
 }  // namespace checkpoint_internal
 

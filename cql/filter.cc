@@ -8,9 +8,7 @@
 #include "base/status.h"
 #include "cql/format.h"
 #include "cql/intervals.h"
-#include "cql/like.h"
 #include "cql/literal.h"
-#include "cql/operand.h"
 #include "cql/text.h"
 
 namespace saiplan::cql {

@@ -77,6 +77,9 @@ struct Filter {
 // values of its column's type moves to the bound that keeps the meaning.
 absl::StatusOr<Filter> Bind(const Expression& expression, const Schema& schema);
 
+// For m[key], gives the map. An unknown column's error suggests the nearest.
+absl::StatusOr<Operand> BindSelector(const Selector& selector, const Schema& schema);
+
 // Reads an output column: a name (exact, else as a CQL identifier), or a function of one.
 absl::StatusOr<Operand> ParseOperand(std::string_view text, const Schema& schema);
 

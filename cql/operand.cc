@@ -1,7 +1,6 @@
-#include "cql/operand.h"
-
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "cql/filter.h"
 #include "cql/format.h"
 #include "cql/text.h"
 

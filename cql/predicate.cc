@@ -3,8 +3,8 @@
 
 #include "cql/filter.h"
 #include "cql/intervals.h"
-#include "cql/like.h"
 #include "cql/parts.h"
+#include "cql/text.h"
 
 namespace saiplan::cql {
 namespace {

@@ -28,4 +28,15 @@ void AppendQuoted(std::string_view text, char quote, std::string& out);
 // The least string above all that start with `prefix`; empty if there is none.
 std::string AfterPrefix(std::string_view prefix);
 
+// LIKE patterns: % is any text, _ is one character, and \ makes the next character plain.
+struct LikeShape {
+  std::string prefix;      // What every match starts with.
+  bool is_exact = false;   // Only `prefix` matches.
+  bool is_prefix = false;  // Whatever starts with `prefix` matches.
+  bool is_valid = true;    // No lone \ ends the pattern.
+};
+
+LikeShape ShapeOf(std::string_view pattern);
+bool MatchesLike(std::string_view pattern, std::string_view text);
+
 }  // namespace saiplan::cql

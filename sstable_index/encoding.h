@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/bytes.h"
+#include "cql/comparable.h"
 #include "cql/value.h"
 #include "sstable_index/files.h"
 
@@ -92,7 +94,13 @@ inline PrefixKind ReadPrefix(ByteReader& reader, std::span<const int> sizes,
 }
 
 // Replaces `out` with the prefix's byte-comparable form.
-void ToComparable(std::span<const cql::MarshalType> types, std::span<const cql::Value> values,
-                  PrefixKind kind, std::string& out);
+inline void ToComparable(std::span<const cql::MarshalType> types,
+                         std::span<const cql::Value> values, PrefixKind kind, std::string& out) {
+  uint8_t terminator = SideOf(kind) < 0 ? cql::kBeforePrefix : cql::kAfterPrefix;
+  if (kind == PrefixKind::kRow) terminator = cql::kExactClustering;
+  if (kind == PrefixKind::kStatic) terminator = cql::kStaticClustering;
+  out.clear();
+  cql::AppendComparableClustering(types, values, terminator, out);
+}
 
 }  // namespace saiplan::sstable

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_join.h"
 #include "cql/format.h"
-#include "cql/like.h"
 #include "cql/temporal.h"
+#include "cql/text.h"
 #include "tests/support/samples.h"
 
 namespace saiplan::cql {
