@@ -1,18 +1,105 @@
 // Terms of one width: a balanced tree over leaves of points. Node n has the children 2n and 2n + 1.
 // Each leaf has a posting list, and so do some inner nodes, for all the points below them.
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <ranges>
 #include <utility>
 
 #include "base/checkpoint.h"
 #include "base/status.h"
 #include "sai_reader/dictionary.h"
-#include "sai_reader/tree_leaf.h"
 
 namespace saiplan::sai {
 namespace {
 
 constexpr uint64_t kMaxLeafCapacity = 1 << 15;
+
+// The least of Lucene's widths that holds `value`.
+uint64_t BitsFor(uint32_t value) {
+  const int bits = std::max<int>(std::bit_width(value), 1);
+  return bits <= 2 ? bits : (bits + 3) / 4 * 4;
+}
+
+// The points of one leaf of a balanced tree, in term order. Reusable.
+class TreeLeaf {
+ public:
+  // `capacity` is the most points that a leaf of this tree holds.
+  TreeLeaf(size_t width, size_t capacity) : width_(width), capacity_(capacity) {}
+
+  absl::Status Load(std::string_view body, uint64_t position) {
+    ByteReader reader(body, position);
+    size_ = reader.Leb128();
+    ByteReader order(ReadString(reader));
+    order_ = PackedInts(order, BitsFor(capacity_ - 1), size_);
+    term_ = ReadString(reader);
+    prefix_size_ = term_.size();
+    term_.resize(width_);
+    if (!order.ok() || size_ == 0 || size_ > capacity_ || prefix_size_ > width_) reader.Fail();
+    runs_.clear();
+    run_ = 0;
+    for (size_t point = 0; point < size_ && prefix_size_ < width_ && reader.ok();) {
+      runs_.push_back({point, reader.rest().data()});
+      reader.Skip(1);
+      const size_t length = reader.Byte();
+      reader.Skip(length * (width_ - prefix_size_ - 1));
+      point += length;
+      if (length == 0 || point > size_) reader.Fail();
+    }
+    if (!reader.ok()) return Damaged("the tree leaf at offset ", position, " is malformed");
+    return absl::OkStatus();
+  }
+
+  size_t size() const { return size_; }
+
+  // The first point whose term is at least `term`.
+  size_t LowerBound(std::string_view term) const {
+    const auto points = std::views::iota(size_t{0}, size_);
+    return *std::ranges::partition_point(points, [&](size_t point) { return Term(point) < term; });
+  }
+
+  // Valid until the next call.
+  std::string_view Term(size_t point) const {
+    if (runs_.empty()) return term_;
+    if (point < runs_[run_].first_point ||
+        (run_ + 1 < runs_.size() && point >= runs_[run_ + 1].first_point)) {
+      run_ = std::ranges::upper_bound(runs_, point, {}, &Run::first_point) - runs_.begin() - 1;
+    }
+    const Run& run = runs_[run_];
+    const size_t rest = width_ - prefix_size_ - 1;
+    term_[prefix_size_] = run.bytes[0];
+    std::memcpy(term_.data() + prefix_size_ + 1, run.bytes + 2 + (point - run.first_point) * rest,
+                rest);
+    return term_;
+  }
+
+  // Must come before Row(). `list` is this leaf's.
+  absl::Status LoadRows(const PostingList& list) {
+    if (list.size() != size_) return Damaged("a tree leaf and its posting list differ in length");
+    rows_.clear();
+    return list.Decode([this](std::span<const uint32_t> rows) {
+      rows_.insert(rows_.end(), rows.begin(), rows.end());
+    });
+  }
+  uint32_t Row(size_t point) const { return rows_[std::min<size_t>(order_[point], size_ - 1)]; }
+
+ private:
+  // Points that share the byte after the leaf's common prefix.
+  struct Run {
+    size_t first_point = 0;
+    const char* bytes = nullptr;  // That byte, the run's length, and each point's other bytes.
+  };
+
+  size_t width_;
+  size_t capacity_;
+  size_t size_ = 0;
+  size_t prefix_size_ = 0;
+  PackedInts order_;  // Point to place in the posting list.
+  std::vector<Run> runs_;
+  std::vector<uint32_t> rows_;
+  mutable std::string term_;
+  mutable size_t run_ = 0;  // Of the last term asked for.
+};
 
 class TreeDictionary final : public Dictionary {
  public:
