@@ -32,8 +32,6 @@ const icu::UnicodeSet& SetOf(const char16_t* pattern) {
   return *set;
 }
 
-bool IsAscii(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isascii); }
-
 // Java 11 knows Unicode 10, and leaves later characters as they are.
 bool IsSameInEveryJava(const icu::UnicodeString& text) {
   for (int i = 0; i < text.length(); i = text.moveIndex32(i, 1)) {
@@ -108,7 +106,7 @@ bool FoldToAscii(icu::UnicodeString& text) {
 }  // namespace
 
 std::optional<std::vector<std::string>> Analyzer::Analyze(std::string_view text) const {
-  if (IsAscii(text)) {
+  if (std::ranges::all_of(text, absl::ascii_isascii)) {
     std::vector<std::string> outcomes = {lower_case ? absl::AsciiStrToLower(text)
                                                     : std::string(text)};
     if (lower_case && !fold_to_ascii && absl::StrContains(text, 'I')) {

@@ -129,9 +129,8 @@ absl::StatusOr<ColumnIndex> ColumnIndex::Open(std::vector<Component> files, size
   index.row_count_ = row_count;
   ASSIGN_OR_RETURN(std::vector<Described> segments, ReadSegments(files));
   for (Described& described : segments) {
-    ASSIGN_OR_RETURN(Segment segment,
+    ASSIGN_OR_RETURN(index.segments_.emplace_back(),
                      OpenDictionary(std::move(described), files, tree_width, index.row_count_));
-    index.segments_.push_back(std::move(segment));
   }
   index.files_ = std::move(files);
   return index;

@@ -213,11 +213,9 @@ absl::StatusOr<Probe> TermCodec::ProbeFor(const cql::Predicate& predicate) const
   ASSIGN_OR_RETURN(Probe probe, ProbeAsDefined(predicate));
   if (doubt_ == Doubt::kNone) return probe;
   // Equality is looked up as each analyzer would have it. All else waits for a check of Data.db.
-  const auto is_point = [&](const Interval& range) {
-    return cql::PointOf(*type_, range).has_value();
-  };
+  const auto is_range = [&](const Interval& interval) { return !cql::PointOf(*type_, interval); };
   bool is_covered = doubt_ == Doubt::kAnalyzer && !predicate.negated &&
-                    std::ranges::all_of(predicate.intervals, is_point);
+                    std::ranges::none_of(predicate.intervals, is_range);
   Probe widened = probe;
   TermCodec earlier = *this;
   for (int options = 0; options < 8 && is_covered; ++options) {

@@ -28,11 +28,6 @@ bool IsInvertedWhenDescending(const Type& type) {
          type.kind != Kind::kDecimal && type.kind != Kind::kInet;
 }
 
-TermRange PointRange(std::string term) {
-  std::string after = term + '\0';
-  return {std::move(term), std::move(after)};
-}
-
 // The size, signed as the value is, and then its first 16 bytes.
 std::string VarintTerm(std::string_view value) {
   const auto size = static_cast<uint32_t>(value.size());
@@ -228,10 +223,8 @@ bool AddOtherSpellings(const Type& type, std::string_view value, std::string_vie
 
 // Bytes tell nothing of order, so a range is every term but those of the values that it skips.
 void AddFrozen(const Type& type, std::span<const Interval> intervals, ProbeBuilder& out) {
-  const auto is_point = [&](const Interval& interval) {
-    return cql::PointOf(type, interval).has_value();
-  };
-  if (std::ranges::all_of(intervals, is_point)) {
+  const auto is_range = [&](const Interval& interval) { return !cql::PointOf(type, interval); };
+  if (std::ranges::none_of(intervals, is_range)) {
     for (const Interval& interval : intervals) {
       const std::string_view value = cql::PointOf(type, interval).value_or("");
       out.AddValues(cql::PointAt(value));
@@ -245,7 +238,7 @@ void AddFrozen(const Type& type, std::span<const Interval> intervals, ProbeBuild
     return;
   }
   std::vector<Interval> skipped = cql::Complement(intervals);
-  std::erase_if(skipped, [&](const Interval& interval) { return !is_point(interval); });
+  std::erase_if(skipped, is_range);
   for (Interval& bytes : cql::Complement(cql::Unite(*cql::NativeType(Kind::kBlob), skipped))) {
     out.AddValues(std::move(bytes));
   }
@@ -271,7 +264,7 @@ void AddText(const Type& type, bool descending, std::span<const Interval> interv
   }
   if (!cql::Contains(type, intervals, "")) return;
   // From 5.0.4 its term is empty. A descending column gives it none.
-  out.probe.ranges.push_back(PointRange(""));
+  out.probe.ranges.push_back({"", std::string(1, '\0')});
   out.probe.may_match_unindexed_empty = descending;
 }
 
@@ -361,12 +354,10 @@ Probe ProbeIntervals(const Type& type, bool descending, std::span<const Interval
   }
   if (type.kind == Kind::kVarint) {
     constexpr size_t kMostToList = 64;
-    const Interval hull = intervals.size() > kMostToList
-                              ? Interval{intervals.front().low, intervals.back().high}
-                              : Interval();
-    for (const Interval& interval :
-         intervals.size() > kMostToList ? std::span(&hull, 1) : intervals) {
-      AddPaddedVarints(interval, out);
+    if (intervals.size() > kMostToList) {
+      AddPaddedVarints({intervals.front().low, intervals.back().high}, out);
+    } else {
+      for (const Interval& interval : intervals) AddPaddedVarints(interval, out);
     }
   }
   out.probe.ranges = Unite(std::move(out.probe.ranges));

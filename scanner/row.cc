@@ -41,13 +41,4 @@ bool Row::Matches(const cql::Filter& filter) const {
   return needs_all;
 }
 
-void MarkColumns(const cql::Operand& operand, std::vector<bool>& wanted) {
-  if (operand.source != cql::Operand::Source::kToken) wanted[operand.column] = true;
-}
-
-void MarkColumns(const cql::Filter& filter, std::vector<bool>& wanted) {
-  if (filter.op == cql::Filter::Op::kLeaf) MarkColumns(filter.predicate.operand, wanted);
-  for (const cql::Filter& child : filter.children) MarkColumns(child, wanted);
-}
-
 }  // namespace saiplan::scanner

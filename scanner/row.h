@@ -46,8 +46,4 @@ struct Row {
   cql::Value Compute(const cql::Operand& operand, std::string& scratch) const;
 };
 
-// Sets wanted[c] for each column c that these read.
-void MarkColumns(const cql::Operand& operand, std::vector<bool>& wanted);
-void MarkColumns(const cql::Filter& filter, std::vector<bool>& wanted);
-
 }  // namespace saiplan::scanner

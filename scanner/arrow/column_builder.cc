@@ -257,16 +257,15 @@ absl::Status ColumnBuilder::Convert(std::string_view value) {
     case Form::kInterval:
     case Form::kIntervalStruct:
       return AppendDuration(value);
-    case Form::kInetBytes:
-      values_.AppendBytes(value);
-      offsets_.Append(static_cast<int32_t>(values_.size()));
-      return absl::OkStatus();
     case Form::kText:
     case Form::kJson:
       text_.clear();
       RETURN_IF_ERROR(
           (form_ == Form::kJson ? cql::AppendJson : cql::AppendText)(*type_, value, text_));
-      values_.AppendBytes(text_);
+      value = text_;
+      [[fallthrough]];
+    case Form::kInetBytes:
+      values_.AppendBytes(value);
       offsets_.Append(static_cast<int32_t>(values_.size()));
       return absl::OkStatus();
     default:

@@ -25,6 +25,15 @@ constexpr size_t kMaxKeyBytes = 65535;  // Cassandra's limit.
 // Arrow gives a null vector all of its elements.
 constexpr size_t kMaxNullRowBytes = size_t{16} << 20;
 
+void MarkColumns(const cql::Operand& operand, std::vector<bool>& wanted) {
+  if (operand.source != cql::Operand::Source::kToken) wanted[operand.column] = true;
+}
+
+void MarkColumns(const cql::Filter& filter, std::vector<bool>& wanted) {
+  if (filter.op == cql::Filter::Op::kLeaf) MarkColumns(filter.predicate.operand, wanted);
+  for (const cql::Filter& child : filter.children) MarkColumns(child, wanted);
+}
+
 std::vector<bool> WantedColumns(const cql::Schema& schema, const ScanOptions& options) {
   std::vector<bool> wanted(schema.columns.size());
   for (const cql::Operand& operand : options.columns) MarkColumns(operand, wanted);
