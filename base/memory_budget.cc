@@ -19,9 +19,12 @@ bool Take(const Context& context, uint64_t bytes, uint64_t limit, Reservation& t
   return true;
 }
 
-std::optional<Reservation> TakeIfFits(const Context& context, uint64_t bytes, uint64_t quarters) {
+std::optional<Reservation> TakeIfFits(const Context& context, uint64_t bytes, bool is_optional) {
   if (context.budget == nullptr || bytes <= kAlwaysGranted) return Charge(context, bytes);
-  const uint64_t limit = context.budget->limit / 4 * quarters;
+  const MemoryBudget& budget = *context.budget;
+  const uint64_t limit = budget.limit / 4 * (is_optional ? 3 : 4);
+  // The kept bytes are an estimate, so a request that would fail for want of room ignores them.
+  if (is_optional && *budget.used + bytes > limit + budget.kept_bytes()) return std::nullopt;
   Reservation taken;
   if (bytes > limit || !Take(context, bytes, limit, taken)) return std::nullopt;
   context.bytes_reserved += bytes;
@@ -31,12 +34,13 @@ std::optional<Reservation> TakeIfFits(const Context& context, uint64_t bytes, ui
 }  // namespace
 
 std::optional<Reservation> TryReserve(const Context& context, uint64_t bytes) {
-  return TakeIfFits(context, bytes, 3);
+  return TakeIfFits(context, bytes, /*is_optional=*/true);
 }
 
 absl::StatusOr<Reservation> Reserve(const Context& context, uint64_t bytes, std::string_view what) {
   for (const absl::Time start = absl::Now();;) {
-    if (std::optional<Reservation> taken = TakeIfFits(context, bytes, 4)) return *std::move(taken);
+    if (std::optional<Reservation> taken = TakeIfFits(context, bytes, /*is_optional=*/false))
+      return *std::move(taken);
     const bool may_fit = bytes <= context.budget->limit;
     if (!may_fit || absl::Now() - start > context.budget->patience) {
       return absl::ResourceExhaustedError(absl::StrCat(

@@ -10,6 +10,7 @@ OpenTables::OpenTables(storage::Cache& cache, const Options& options)
       budget_{.limit = options.memory_bytes / 4 * 3,
               .patience = options.memory_patience,
               .drop_kept = [this] { return memory_.DropUnused(); },
+              .kept_bytes = [this] { return memory_.bytes(); },
               .scratch_folder = [this] { return cache_.ScratchFolder(); }},
       pool_(options.threads) {}
 

@@ -11,8 +11,10 @@ namespace saiplan::scanner {
 namespace {
 
 TEST(Tally, MergesRunsFromMemoryAndScratchFiles) {
-  MemoryBudget budget{
-      .limit = 64 << 10, .drop_kept = [] { return false; }, .scratch_folder = testing::TempDir};
+  MemoryBudget budget{.limit = 64 << 10,
+                      .drop_kept = [] { return false; },
+                      .kept_bytes = [] { return uint64_t{0}; },
+                      .scratch_folder = testing::TempDir};
   const Context context{.budget = &budget};
   const cql::Schema schema = cql::Must(cql::ParseSchema("CREATE TABLE t (k text PRIMARY KEY)"));
   std::mt19937 random(1);

@@ -102,6 +102,21 @@ TEST(Budget, CountsWhatKeptObjectsHoldAndDropsThemForRoom) {
   EXPECT_EQ(tables.reserved_bytes() / kMebibyte, 4);
 }
 
+TEST(Budget, DropsNothingForRoomThatCannotBeMade) {
+  MappingCache cache;
+  OpenTables tables(cache, {.memory_bytes = 32 * kMebibyte});
+  const Request request(tables);
+  const Reservation other = Must(Reserve(request.context, 10 * kMebibyte, "another request"));
+  ASSERT_TRUE(request.view.Get<Held>("kept", Allocating(4 * kMebibyte)).ok());
+
+  // TryReserve may fill 18 MiB of the budget's 24.
+  EXPECT_FALSE(TryReserve(request.context, 10 * kMebibyte));
+  EXPECT_FALSE(Reserve(request.context, 25 * kMebibyte, "this").ok());
+  EXPECT_NE(request.view.Find<Held>("kept"), nullptr);
+  EXPECT_TRUE(TryReserve(request.context, 6 * kMebibyte));
+  EXPECT_EQ(request.view.Find<Held>("kept"), nullptr);
+}
+
 TEST(Budget, ARequestWaitsTakesAScratchFileOrFails) {
   MappingCache cache;
   OpenTables tables(cache,
