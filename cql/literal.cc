@@ -31,6 +31,7 @@ constexpr size_t kMaxDigits = 100'000;
 constexpr int64_t kMaxImpliedZeros = 1000;
 
 // The functions here fail with a reason or with no message; Place says of what.
+absl::Status Mismatch() { return Invalid(""); }
 
 bool IsFinite(const Literal& number) {
   return number.text != "NaN" && !number.text.ends_with("Infinity");
@@ -39,7 +40,7 @@ bool IsFinite(const Literal& number) {
 absl::StatusOr<Decimal> ReadNumber(const Literal& literal) {
   if (literal.text.size() > kMaxDigits) return Invalid("the limit is ", kMaxDigits, " digits");
   std::optional<Decimal> number = Decimal::Parse(literal.text);
-  if (!number) return Invalid();
+  if (!number) return Mismatch();
   return *std::move(number);
 }
 
@@ -48,7 +49,7 @@ Placement Beyond(bool negative) { return {"", negative ? Fit::kBelowAll : Fit::k
 
 // A `size` of -1 is a varint's.
 absl::StatusOr<Placement> PlaceInteger(const Literal& literal, int size) {
-  if (literal.form != Form::kNumber) return Invalid();
+  if (literal.form != Form::kNumber) return Mismatch();
   if (!IsFinite(literal)) return Beyond(literal.text.starts_with('-'));
   ASSIGN_OR_RETURN(const Decimal number, ReadNumber(literal));
   if (!number.digits.empty()) {
@@ -64,7 +65,7 @@ absl::StatusOr<Placement> PlaceInteger(const Literal& literal, int size) {
 }
 
 absl::StatusOr<Placement> PlaceDecimal(const Literal& literal) {
-  if (literal.form != Form::kNumber) return Invalid();
+  if (literal.form != Form::kNumber) return Mismatch();
   if (!IsFinite(literal)) return Beyond(literal.text.starts_with('-'));
   ASSIGN_OR_RETURN(const Decimal number, ReadNumber(literal));
   if (!std::in_range<int32_t>(number.scale)) return Invalid("its exponent is too large");
@@ -74,14 +75,14 @@ absl::StatusOr<Placement> PlaceDecimal(const Literal& literal) {
 template <typename Float, typename Bits>
 absl::StatusOr<Placement> PlaceFloating(const Literal& literal) {
   if (literal.form != Form::kNumber && (literal.form != Form::kString || IsFinite(literal))) {
-    return Invalid();
+    return Mismatch();
   }
   if (IsFinite(literal)) RETURN_IF_ERROR(ReadNumber(literal).status());
   Float number = 0;
   if constexpr (sizeof(Float) == 4) {
-    if (!absl::SimpleAtof(literal.text, &number)) return Invalid();
+    if (!absl::SimpleAtof(literal.text, &number)) return Mismatch();
   } else if (!absl::SimpleAtod(literal.text, &number)) {
-    return Invalid();
+    return Mismatch();
   }
   return Placement{BigBytes(std::bit_cast<Bits>(number))};
 }
@@ -97,7 +98,7 @@ absl::StatusOr<Placement> PlaceInstant(const Literal& literal, int64_t unit, int
              absl::SimpleAtoi(literal.text, &count)) {
     nanos = absl::int128(count) * (literal.form == Form::kDateDays ? kNanosPerDay : 1000);
   } else {
-    return Invalid();
+    return Mismatch();
   }
   const absl::int128 floor = nanos / unit - (nanos % unit < 0 ? 1 : 0) + offset;
   if (floor < std::numeric_limits<T>::min()) return Beyond(true);
@@ -115,8 +116,8 @@ absl::StatusOr<Placement> PlaceTemporal(const Literal& literal, Kind kind) {
                          (literal.form == Form::kTimeNanos && kind == Kind::kTime)) &&
                         absl::SimpleAtoi(text, &count);
   if (kind == Kind::kTime) {
+    if (!is_count && !is_quoted) return Mismatch();
     if (!is_count) {
-      if (!is_quoted) return Invalid();
       ASSIGN_OR_RETURN(count, ParseTimeOfDay(text));
     }
     if (count < 0 || count >= kNanosPerDay) return Invalid("there is no such time of day");
@@ -142,7 +143,7 @@ absl::StatusOr<Placement> PlaceUuid(const Literal& literal, Kind kind) {
   Placement placement;
   if ((literal.form != Form::kUuid && literal.form != Form::kString) || !IsUuid(literal.text) ||
       !absl::HexStringToBytes(absl::StrReplaceAll(literal.text, {{"-", ""}}), &placement.value)) {
-    return Invalid();
+    return Mismatch();
   }
   if (kind == Kind::kTimeuuid && literal.text[14] != '1') return Invalid("its version is not 1");
   return placement;
@@ -156,7 +157,7 @@ absl::StatusOr<Placement> PlaceAddress(const Literal& literal) {
   std::string bytes(is_v6 ? 16 : 4, '\0');
   if (literal.form != Form::kString || absl::StrContains(literal.text, '\0') ||
       inet_pton(is_v6 ? AF_INET6 : AF_INET, literal.text.c_str(), bytes.data()) != 1) {
-    return Invalid();
+    return Mismatch();
   }
   return Placement{bytes.starts_with(kIpv4Prefix) ? bytes.substr(kIpv4Prefix.size()) : bytes};
 }
@@ -168,7 +169,7 @@ void AppendVInt(uint64_t value, std::string& out) {
 }
 
 absl::StatusOr<Placement> PlaceDuration(const Literal& literal) {
-  if (literal.form != Form::kDuration && literal.form != Form::kString) return Invalid();
+  if (literal.form != Form::kDuration && literal.form != Form::kString) return Mismatch();
   ASSIGN_OR_RETURN(const Duration duration, ParseDuration(literal.text));
   Placement placement;
   for (const int64_t part : {duration.months, duration.days, duration.nanos}) {
@@ -189,7 +190,7 @@ absl::StatusOr<std::vector<const Literal*>> ListParts(const Literal& literal, co
     for (size_t i = 0; i < elements.size(); i += 2) {
       const auto field = std::ranges::find(type.field_names, elements[i].text);
       if (field == type.field_names.end()) {
-        return Invalid("it has no field " + Excerpt(QuoteIdentifier(elements[i].text)));
+        return Invalid("it has no field ", Excerpt(QuoteIdentifier(elements[i].text)));
       }
       parts[field - type.field_names.begin()] = &elements[i + 1];
     }
@@ -205,7 +206,7 @@ absl::StatusOr<std::vector<const Literal*>> ListParts(const Literal& literal, co
   } else if (type.kind == Kind::kSet) {
     fits = form == Form::kSet || form == Form::kList || (is_paired && parts.empty());
   }
-  if (!fits) return Invalid();
+  if (!fits) return Mismatch();
   if (type.kind == Kind::kVector && std::cmp_not_equal(parts.size(), type.dimensions)) {
     return Invalid("it has ", parts.size(), " elements");
   }

@@ -10,18 +10,19 @@ namespace saiplan::scanner {
 
 cql::Value Row::Compute(const cql::Operand& operand, std::string& scratch) const {
   using enum cql::Operand::Source;
-  if (operand.source == kToken) return scratch = BigBytes(token);
-  const Slot& slot = slots[operand.column];
-  if (!slot.is_live) return std::nullopt;
-  if (operand.source == kLower) {
-    cql::LowerCase(slot.value, scratch);
+  if (operand.source == kToken) {
+    AppendBig(token, scratch);
     return scratch;
   }
-  if (operand.source == kWritetime) return scratch = BigBytes(slot.liveness.timestamp);
-  if (slot.liveness.ttl == 0) return std::nullopt;
-  // Only a reference time long before the write leaves more than an int holds.
-  const int64_t left = std::min<int64_t>(slot.liveness.expiry - now, INT32_MAX);
-  return scratch = BigBytes(static_cast<int32_t>(left));
+  const Slot& slot = slots[operand.column];
+  if (!slot.is_live || (operand.source == kTtl && slot.liveness.ttl == 0)) return std::nullopt;
+  if (operand.source == kLower) cql::LowerCase(slot.value, scratch);
+  if (operand.source == kWritetime) AppendBig(slot.liveness.timestamp, scratch);
+  if (operand.source == kTtl) {
+    // Only a reference time long before the write leaves more than an int holds.
+    AppendBig<int32_t>(std::min<int64_t>(slot.liveness.expiry - now, INT32_MAX), scratch);
+  }
+  return scratch;
 }
 
 bool Row::Matches(const cql::Filter& filter) const {
