@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <limits>
 #include <new>
+#include <tuple>
 #include <utility>
 
 #include "base/status.h"
@@ -104,33 +105,26 @@ void ColumnBuilder::Choose(Form form, std::shared_ptr<arrow::DataType> arrow_typ
 }
 
 void ColumnBuilder::ChooseScalar(const TypeOptions& options) {
+  const std::tuple<Kind, Form, std::shared_ptr<arrow::DataType>> plain[] = {
+      {Kind::kAscii, Form::kBytes, arrow::utf8()},
+      {Kind::kText, Form::kBytes, arrow::utf8()},
+      {Kind::kBlob, Form::kBytes, arrow::binary()},
+      {Kind::kBoolean, Form::kBoolean, arrow::boolean()},
+      {Kind::kTinyint, Form::kOneByte, arrow::int8()},
+      {Kind::kSmallint, Form::kTwoBytes, arrow::int16()},
+      {Kind::kInt, Form::kFourBytes, arrow::int32()},
+      {Kind::kBigint, Form::kEightBytes, arrow::int64()},
+      {Kind::kFloat, Form::kFourBytes, arrow::float32()},
+      {Kind::kDouble, Form::kEightBytes, arrow::float64()},
+      {Kind::kDate, Form::kDate, arrow::date32()}};
+  for (const auto& [kind, form, arrow_type] : plain) {
+    if (kind == type_->kind) return Choose(form, arrow_type);
+  }
   const auto as_text = [&] { Choose(Form::kText, arrow::utf8()); };
   switch (type_->kind) {
-    case Kind::kAscii:
-    case Kind::kText:
-      return Choose(Form::kBytes, arrow::utf8());
-    case Kind::kBlob:
-      return Choose(Form::kBytes, arrow::binary());
-    case Kind::kBoolean:
-      return Choose(Form::kBoolean, arrow::boolean());
-    case Kind::kTinyint:
-      return Choose(Form::kOneByte, arrow::int8());
-    case Kind::kSmallint:
-      return Choose(Form::kTwoBytes, arrow::int16());
-    case Kind::kInt:
-      return Choose(Form::kFourBytes, arrow::int32());
-    case Kind::kBigint:
-      return Choose(Form::kEightBytes, arrow::int64());
-    case Kind::kFloat:
-      return Choose(Form::kFourBytes, arrow::float32());
-    case Kind::kDouble:
-      return Choose(Form::kEightBytes, arrow::float64());
-    case Kind::kDate:
-      return Choose(Form::kDate, arrow::date32());
     case Kind::kTime:
-      return Choose(Form::kEightBytes, options.times_as_integers
-                                           ? arrow::int64()
-                                           : arrow::time64(arrow::TimeUnit::NANO));
+      if (options.times_as_integers) return Choose(Form::kEightBytes, arrow::int64());
+      return Choose(Form::kEightBytes, arrow::time64(arrow::TimeUnit::NANO));
     case Kind::kTimestamp:
       return Choose(Form::kEightBytes, arrow::timestamp(arrow::TimeUnit::MILLI, "UTC"));
     case Kind::kVarint:
