@@ -6,7 +6,6 @@
 
 #include "base/checkpoint.h"
 #include "base/status.h"
-#include "cql/format.h"
 #include "cql/intervals.h"
 #include "cql/literal.h"
 #include "cql/text.h"

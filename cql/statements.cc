@@ -1,6 +1,5 @@
 #include "cql/statements.h"
 
-#include <algorithm>
 #include <optional>
 
 #include "absl/strings/match.h"

@@ -6,8 +6,6 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstdint>
 #include <numeric>
 #include <vector>
 

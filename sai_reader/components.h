@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/context.h"
 #include "sai_reader/container.h"
 #include "sai_reader/key_store.h"
 #include "sai_reader/packed.h"

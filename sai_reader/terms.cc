@@ -1,7 +1,6 @@
 #include "sai_reader/terms.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/match.h"
 #include "base/checkpoint.h"
@@ -9,7 +8,6 @@
 #include "base/status.h"
 #include "cql/comparable.h"
 #include "cql/intervals.h"
-#include "cql/parts.h"
 #include "cql/scalar.h"
 #include "cql/text.h"
 #include "sai_reader/terms_ranges.h"

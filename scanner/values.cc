@@ -6,7 +6,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/checkpoint.h"
 #include "base/status.h"
-#include "cql/format.h"
 #include "cql/parts.h"
 #include "planner/index/sstable_index.h"
 #include "planner/plan.h"

@@ -1,5 +1,4 @@
 // The BIG format: Index.db lists every key with its offset, and Summary.db samples it.
-#include <algorithm>
 #include <utility>
 
 #include "base/gallop.h"

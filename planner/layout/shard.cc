@@ -8,7 +8,6 @@
 #include <array>
 #include <bit>
 #include <numeric>
-#include <ranges>
 
 #include "base/checkpoint.h"
 

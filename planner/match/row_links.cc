@@ -5,7 +5,6 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/digest.h"
-#include "base/status.h"
 
 namespace saiplan::planner {
 namespace {

@@ -1,7 +1,6 @@
 #include "planner/match/token_matcher.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "base/checkpoint.h"

@@ -1,11 +1,8 @@
 #include "planner/query/key_tokens.h"
 
 #include <algorithm>
-#include <array>
-#include <limits>
 #include <string>
 
-#include "base/bytes.h"
 #include "base/checkpoint.h"
 #include "cql/intervals.h"
 #include "cql/value.h"

@@ -1,6 +1,5 @@
 #include "planner/splits/keys.h"
 
-#include <algorithm>
 #include <queue>
 #include <utility>
 
