@@ -11,7 +11,6 @@
 
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "storage/file/local_file.h"
 
 namespace saiplan::storage {
 namespace {
@@ -44,8 +43,10 @@ bool FolderWatch::Period::IsOver() const {
          (watches >= kMaxWatches && absl::Now() - began > kLongestFullPeriod);
 }
 
-absl::StatusOr<Listing> FolderWatch::List(const Descriptor& folder, const std::string& path,
-                                          absl::FunctionRef<absl::StatusOr<Listing>(Watch)> list) {
+absl::StatusOr<Listing> FolderWatch::List(
+    const Descriptor& folder, const std::string& path,
+    absl::FunctionRef<bool(const LocalListing&)> still_holds,
+    absl::FunctionRef<absl::StatusOr<LocalListing>(Watch)> list) {
   const FileVersion version = FileVersion::Of(folder.number()).value_or(FileVersion());
   const std::string key = absl::StrCat(version.device, " ", version.inode, path);
   std::shared_ptr<Period> ended;  // Closed once the lock is free.
@@ -56,29 +57,30 @@ absl::StatusOr<Listing> FolderWatch::List(const Descriptor& folder, const std::s
   }
   const std::shared_ptr<Period> period = period_;
   Known& known = period->folders[key];
-  if (const std::shared_ptr<const Listing> kept = known.listing) {
-    lock.unlock();
-    return *kept;
-  }
+  const std::shared_ptr<const LocalListing> kept = known.listing;
   bool is_watched = known.times_listed < kListingThatWatches &&
                     ++known.times_listed == kListingThatWatches && ReportsChanges(folder);
   if (is_watched && !period->queue) period->queue = Descriptor(inotify_init1(IN_CLOEXEC));
   lock.unlock();
+  if (kept && still_holds(*kept)) return Listing(*kept);
 
-  const auto watch = [&](const char* name, uint32_t events) {
+  const auto watch = [&](const Descriptor& parent, std::string_view name) {
+    const bool is_folder = name == ".";
+    is_watched = is_watched && (!is_folder || ReportsChanges(parent));
     if (!is_watched) return;
-    const std::string target = absl::StrCat("/proc/self/fd/", folder.number(), "/", name);
+    const std::string target = absl::StrCat("/proc/self/fd/", parent.number(), "/", name);
+    // A folder's own watch would miss a write through another of a file's hard links.
+    const uint32_t events = is_folder ? kFolderEvents : IN_MODIFY;
     const Lock held(mutex_);
     is_watched = period->watches++ < kMaxWatches &&
                  inotify_add_watch(period->queue.number(), target.c_str(),
                                    events | IN_MASK_ADD | IN_DONT_FOLLOW) >= 0;
   };
-  watch(".", kFolderEvents);
-  // The folder's own watch would miss a write through another of a file's hard links.
-  ASSIGN_OR_RETURN(Listing listing, list([&](const char* name) { watch(name, IN_MODIFY); }));
-  if (is_watched && !listing.has_links) {
+  watch(folder, ".");
+  ASSIGN_OR_RETURN(LocalListing listing, list(watch));
+  if (is_watched && !listing.has_other_links) {
     lock.lock();
-    period->folders[key].listing = std::make_shared<const Listing>(listing);
+    period->folders[key].listing = std::make_shared<const LocalListing>(listing);
   }
   return listing;
 }

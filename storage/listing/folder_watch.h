@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -10,9 +11,16 @@
 #include "absl/time/time.h"
 #include "base/descriptor.h"
 #include "base/mutex.h"
+#include "storage/file/local_file.h"
 #include "storage/listing/store.h"
 
 namespace saiplan::storage {
+
+struct LocalListing : Listing {
+  // The folders of the files that symbolic links name, by their paths as the links spell them.
+  std::map<std::string, FileVersion> linked_folders;
+  bool has_other_links = false;  // Whose targets may change unnoticed.
+};
 
 // Keeps the listings of local folders that are asked for again and again, for as long as inotify
 // reports no change. The kernel queues an event before the write that caused it returns, so one
@@ -20,17 +28,19 @@ namespace saiplan::storage {
 // plan through a server. Thread-safe.
 class FolderWatch {
  public:
-  // To be called with the name of each entry, before the entry is looked at.
-  using Watch = absl::FunctionRef<void(const char* name)>;
+  // To be called with each entry before it is looked at, and first with "." for a linked folder.
+  using Watch = absl::FunctionRef<void(const Descriptor& folder, std::string_view name)>;
 
-  // The listing of `folder`, which is open and lies at `path`: a kept one, or what `list` gives.
+  // The listing of `folder`, which is open and lies at `path`: a kept one if it `still_holds`, or
+  // else what `list` gives.
   absl::StatusOr<Listing> List(const Descriptor& folder, const std::string& path,
-                               absl::FunctionRef<absl::StatusOr<Listing>(Watch)> list);
+                               absl::FunctionRef<bool(const LocalListing&)> still_holds,
+                               absl::FunctionRef<absl::StatusOr<LocalListing>(Watch)> list);
 
  private:
   struct Known {
     int times_listed = 0;
-    std::shared_ptr<const Listing> listing;
+    std::shared_ptr<const LocalListing> listing;
   };
   // Any event ends a period, with all its watches and listings.
   struct Period {

@@ -18,7 +18,6 @@ struct Listing {
   std::string path;            // Canonical.
   std::vector<FilePtr> files;  // Sorted by name.
   std::vector<std::string> folders;
-  bool has_links = false;  // Symbolic ones, whose targets may change.
 
   // Null if absent.
   FilePtr Find(std::string_view name) const {

@@ -1,5 +1,7 @@
 #include "storage/request/path_guard.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
@@ -14,6 +16,10 @@ namespace fs = std::filesystem;
 absl::Status Denied(std::string_view source) {
   return absl::PermissionDeniedError(
       absl::StrCat(source, " is outside the sources that are allowed (see --allow)"));
+}
+
+std::string RealPath(const Descriptor& file, std::error_code& error) {
+  return fs::read_symlink(absl::StrCat("/proc/self/fd/", file.number()), error);
 }
 
 // Whether all but the path fits. A store's prefix also covers the Medusa backups below it.
@@ -87,10 +93,17 @@ absl::StatusOr<PathGuard::Opened> PathGuard::Open(const std::string& path, int f
     return absl::InvalidArgumentError(
         absl::StrCat(path, " is not a folder; give the snapshot's folder"));
   }
-  opened.path = fs::read_symlink(absl::StrCat("/proc/self/fd/", opened.descriptor.number()), error);
+  opened.path = RealPath(opened.descriptor, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot read /proc/self/fd");
   if (!Allows(opened.path)) return Denied(path);
   return opened;
+}
+
+Descriptor PathGuard::Reach(const Descriptor& start, const std::string& path) const {
+  Descriptor folder(openat(start.number(), path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  std::error_code error;
+  const std::string real_path = RealPath(folder, error);
+  return !error && Allows(real_path) ? std::move(folder) : Descriptor();
 }
 
 }  // namespace saiplan::storage

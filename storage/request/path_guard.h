@@ -27,6 +27,10 @@ class PathGuard {
   // Outside the grant, what exists and what does not get the same PERMISSION_DENIED.
   absl::StatusOr<Opened> Open(const std::string& path, int flags) const;
 
+  // The folder that `path` leads to from the folder `start`, for looking at its entries. None if
+  // it is outside the grant, or cannot be opened.
+  Descriptor Reach(const Descriptor& start, const std::string& path) const;
+
  private:
   bool Allows(const std::string& real_path) const;
   bool MayExplainFailure(const std::string& path) const;
