@@ -30,6 +30,7 @@ namespace {
 using List = Setting::List;
 constexpr bool kServerOnly = true;
 constexpr uint64_t kMaxCount = 65536;
+constexpr uint64_t kLeastMemory = 16 << 20;
 constexpr uint64_t kLeastServerMemory = 64 << 20;
 
 constexpr Setting kSettings[] = {
@@ -263,9 +264,11 @@ absl::StatusOr<Config> LoadConfig(const std::string& file,
   }
   if (config.sidecar_timeout == absl::ZeroDuration())
     return Invalid("sidecar_timeout must not be 0");
-  if (for_server && config.memory.count > 0 && config.memory.count < kLeastServerMemory) {
-    return Invalid("memory is ", HumanBytes(config.memory.count), ", and a server needs at least ",
-                   HumanBytes(kLeastServerMemory));
+  const uint64_t least = for_server ? kLeastServerMemory : kLeastMemory;
+  if (config.memory.count > 0 && config.memory.count < least) {
+    return Invalid("memory is ", HumanBytes(config.memory.count), ", and ",
+                   for_server ? "a server" : "saiplan", " needs at least ", HumanBytes(least),
+                   ". A bare number is bytes; give a unit, as in 512MiB or 2GB");
   }
   FitBudgets(for_server, config);
   return config;

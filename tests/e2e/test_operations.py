@@ -108,6 +108,14 @@ def test_bad_settings(saiplan, tmp_path, text, words):
     assert result.returncode == rpc.INVALID_ARGUMENT and re.search(words, result.stderr)
 
 
+def test_too_little_memory_is_refused(saiplan, fixtures):
+    describe = ["describe", fixtures / "people", "--memory"]
+    message = saiplan.error(rpc.INVALID_ARGUMENT, *describe, 64)
+    assert re.search("memory is 64 B.*at least 16.0 MiB.*bare number is bytes", message)
+    saiplan.error(rpc.INVALID_ARGUMENT, *describe, (16 << 20) - 1)
+    saiplan.output(*describe, "16MiB")
+
+
 @pytest.mark.parametrize("name", ["SAIPLAN_TOKENFILE", "saiplan_token_file", "SAIPLAN_TOKEN_FILES"])
 def test_a_misspelt_variable_is_an_error(saiplan, monkeypatch, name):
     for injected in ["PORT", "TLS_PORT", "SERVICE_HOST", "PORT_9470_TCP_ADDR"]:

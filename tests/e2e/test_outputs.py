@@ -65,7 +65,7 @@ def read_parquet(folder):
     return duckdb.execute(query, [f"{folder}/**/*.parquet"]).to_arrow_table().to_pylist()
 
 
-@pytest.mark.parametrize("options", [[], ["--threads", 1], ["--threads", 8, "--memory", "1k"]])
+@pytest.mark.parametrize("options", [[], ["--threads", 1], ["--threads", 8, "--memory", "16MiB"]])
 @pytest.mark.parametrize("remote", [False, True])
 def test_rows_stay_in_order_across_splits(saiplan, server, people, options, remote):
     options = [*options, "--splits", 40, *(["--server", server.address] if remote else [])]
