@@ -68,7 +68,7 @@ absl::StatusOr<Backups> SortOutBackups(const storage::Snapshot& snapshot,
   if (snapshot.keeps_old_backups) return backups;
   const auto is_backup = [&](const SSTable& sstable) {
     const auto& manifest = snapshot.nodes[sstable.node()].manifest;
-    return manifest && !std::ranges::binary_search(manifest->data_files, sstable.data().name());
+    return manifest && !manifest->Lists(sstable.data().name());
   };
   struct Last {
     std::pair<size_t, std::string_view> id;

@@ -90,7 +90,7 @@ absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
     const auto& manifest = snapshot.nodes[sstable.node()].manifest;
     const bool may_be_newer =
         (snapshot.is_schema_given && snapshot.schema_then.value_or("").empty()) ||
-        (manifest && !std::ranges::binary_search(manifest->data_files, sstable.data().name()));
+        (manifest && !manifest->Lists(sstable.data().name()));
     if (const absl::Status fits = CheckTypes(schema, header); !fits.ok())
       return About(sstable.data().location(), fits);
     for (const auto* columns : {&header.static_columns, &header.regular_columns}) {

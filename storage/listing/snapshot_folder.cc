@@ -93,7 +93,7 @@ absl::Status RefuseUnlisted(const SnapshotFolder& folder, const SnapshotFolder& 
   std::vector<std::string> unlisted;
   for (const FilePtr& file : folder.listing.files) {
     if (!IsDataFile(file->name())) continue;
-    if (!std::ranges::binary_search(described.manifest->data_files, file->name())) {
+    if (!described.manifest->Lists(file->name())) {
       unlisted.push_back(file->name());
     } else if (holders.at(file->name()) == 1) {
       is_of_snapshot = true;
