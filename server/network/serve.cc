@@ -108,18 +108,21 @@ std::string AccessOf(const Config& config) {
 }
 
 // A quarter of `memory` is for what reserves nothing, such as the libraries' own buffers. Whatever
-// they take beyond that is charged to the budget, so that the rest makes room.
-void ChargeUnreserved(uint64_t memory, OpenTables& tables, Reservation& charged) {
-  if (PrivateMemory() > memory / 4 * 3) {
+// they take beyond that is charged to the budget, so that the rest makes room. Gives the private
+// memory.
+uint64_t ChargeUnreserved(uint64_t memory, OpenTables& tables, Reservation& charged) {
+  uint64_t taken = PrivateMemory();
+  if (taken > memory / 4 * 3) {
     malloc_trim(0);
     arrow::default_memory_pool()->ReleaseUnused();
+    taken = PrivateMemory();
   }
   Context context;
   const View view(tables, context);
   charged = nullptr;
   const uint64_t allowed = tables.reserved_bytes() + memory / 4;
-  if (const uint64_t taken = PrivateMemory(); taken > allowed)
-    charged = Charge(view, taken - allowed);
+  if (taken > allowed) charged = Charge(view, taken - allowed);
+  return taken;
 }
 
 // Reloads tokens, and watches the certificate and memory, until one of `signals` comes.
@@ -130,8 +133,8 @@ void Tend(const Config& config, const sigset_t& signals, Authenticator& access, 
   absl::Status certificate;
   Reservation unreserved;
   for (unsigned tick = 1; sigtimedwait(&signals, nullptr, &kTick) < 0; ++tick) {
-    ChargeUnreserved(config.memory.count, tables, unreserved);
-    memory_is_short = PrivateMemory() > config.memory.count;
+    memory_is_short =
+        ChargeUnreserved(config.memory.count, tables, unreserved) > config.memory.count;
     if (tick % (kTicksPerSecond * kReloadSeconds) != 0) continue;
     tables.DropIdle();
     Report(log, "tokens", access.Reload(), tokens);
