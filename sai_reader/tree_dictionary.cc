@@ -172,11 +172,11 @@ class TreeDictionary final : public Dictionary {
   }
 
   size_t memory() const override {
-    return nodes_.size() * sizeof(Node) + leaves_.size() * (sizeof(Leaf) + width_);
+    return nodes_.size() * sizeof(Subtree) + leaves_.size() * (sizeof(Leaf) + width_);
   }
 
  private:
-  struct Node {
+  struct Subtree {
     uint64_t postings = 0;  // 0 if it has no list.
     uint32_t first_leaf = 0;
     uint32_t end_leaf = 0;
@@ -231,7 +231,7 @@ class TreeDictionary final : public Dictionary {
 
   // Takes the leaves [begin, end) by the highest lists that cover them.
   absl::Status TakeWhole(uint64_t node, size_t begin, size_t end, Matches& matches) const {
-    const Node& span = nodes_[node];
+    const Subtree& span = nodes_[node];
     if (span.end_leaf <= begin || span.first_leaf >= end) return absl::OkStatus();
     const bool inside = span.first_leaf >= begin && span.end_leaf <= end;
     if (node >= leaf_count_ || (inside && span.postings != 0)) {
@@ -265,7 +265,7 @@ class TreeDictionary final : public Dictionary {
   PostingFile postings_;
   uint64_t capacity_ = 0;
   uint64_t leaf_count_ = 0;
-  std::vector<Node> nodes_;
+  std::vector<Subtree> nodes_;
   std::vector<Leaf> leaves_;  // In term order.
   std::string splits_;
 };
