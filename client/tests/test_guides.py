@@ -3,7 +3,7 @@
 import os
 import re
 
-from e2e.test_guides import OLDEST_IN_LISBON, ROWS, by_id, follow, printed_by
+from harness.guides import OLDEST_IN_LISBON, ROWS, by_id, follow, printed_by
 from sources.sidecar import Sidecar, SidecarNode
 from sources.snapshots import PEOPLE
 from support.paths import DIST, QUICK_JVM, ROOT

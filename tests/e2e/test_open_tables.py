@@ -1,12 +1,10 @@
 """What a server keeps open between requests."""
 
 import os
-import re
 import shutil
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection
 
-from harness import rpc
+from harness import pages, rpc
 from harness.api import Api
 from oracle.node import free_ports
 from sources.snapshots import PEOPLE
@@ -15,17 +13,10 @@ from sources.snapshots import PEOPLE
 @contextmanager
 def serving(saiplan):
     """Gives the API, and a function that reads a metric."""
-    (port,) = free_ports(1)
-    options = ["--allow", "/", "--metrics-listen", f"127.0.0.1:{port}", "--memory", "64MiB"]
-
-    def metric(name):
-        with closing(HTTPConnection("127.0.0.1", port)) as connection:
-            connection.request("GET", "/metrics")
-            page = connection.getresponse().read().decode()
-        return float(re.search(rf"^saiplan_{name} (.*)$", page, re.MULTILINE)[1])
-
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+    options = ["--allow", "/", "--metrics-listen", address, "--memory", "64MiB"]
     with saiplan.serve(*options) as server, closing(Api(server.address)) as api:
-        yield api, metric
+        yield api, lambda name: pages.metric(address, name)
 
 
 def test_a_folder_of_links_is_opened_once(saiplan, tmp_path):
@@ -37,7 +28,7 @@ def test_a_folder_of_links_is_opened_once(saiplan, tmp_path):
         for _ in range(20):
             assert api.plan(tmp_path, "age = 42").splits == first
         assert 0 < metric("kept_bytes") == kept
-        rpc.eventually(lambda: metric("reserved_bytes") <= kept)
+        rpc.eventually(lambda: 0 < metric("reserved_bytes") <= kept)
 
 
 def test_a_file_that_is_cut_touches_no_other_table(saiplan, tmp_path):

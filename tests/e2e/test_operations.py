@@ -5,8 +5,6 @@ import re
 import shutil
 import subprocess
 import threading
-import urllib.error
-import urllib.request
 from contextlib import contextmanager
 
 import grpc
@@ -14,7 +12,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import flight
 
-from harness import rpc
+from harness import pages, rpc
 from harness.rpc import eventually
 from harness.tls import Authority
 from oracle.truth import load
@@ -34,16 +32,10 @@ class Watched:
         return flight.connect(f"grpc://{self.address}", generic_options=options)
 
     def get(self, path):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with direct.open(f"http://{self.pages}{path}") as response:
-                return response.status, response.read().decode()
-        except urllib.error.HTTPError as error:
-            return error.code, ""
+        return pages.get(self.pages, path)
 
     def metric(self, name):
-        found = re.findall(rf"^saiplan_{re.escape(name)}\S* (\S+)$", self.get("/metrics")[1], re.M)
-        return sum(map(float, found))
+        return pages.metric(self.pages, name)
 
 
 @pytest.fixture
