@@ -40,10 +40,11 @@ CacheFiles::Writer::~Writer() {
 }
 
 bool CacheFiles::Writer::Append(std::string_view bytes) {
+  checksum_.Add(bytes);
   bool is_written = true;
+  // In pieces, so that a request can end during a long write.
   ForEachPiece(bytes, [&](std::string_view piece) {
     is_written = is_written && file_.Write(size_, piece);
-    checksum_.Add(piece);
     size_ += piece.size();
   });
   return is_written;
