@@ -1,5 +1,3 @@
-#include "storage/listing/folder_watch.h"
-
 #include <linux/magic.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
@@ -11,6 +9,7 @@
 
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "storage/listing/local_store.h"
 
 namespace saiplan::storage {
 namespace {

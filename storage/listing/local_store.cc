@@ -10,7 +10,6 @@
 #include <climits>
 
 #include "base/status.h"
-#include "storage/file/local_file.h"
 
 namespace saiplan::storage {
 namespace {

@@ -11,7 +11,6 @@
 #include "base/address.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
-#include "storage/listing/node_listing.h"
 
 namespace saiplan::storage {
 namespace {

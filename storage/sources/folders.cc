@@ -1,5 +1,3 @@
-#include "storage/sources/folders.h"
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -8,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "storage/sources/stored.h"
 
 namespace saiplan::storage {
 namespace {

@@ -1,5 +1,3 @@
-#include "storage/sources/medusa.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -10,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "storage/cache/cached_file.h"
+#include "storage/sources/stored.h"
 
 namespace saiplan::storage {
 namespace {

@@ -4,10 +4,8 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "storage/listing/local_store.h"
-#include "storage/listing/node_listing.h"
 #include "storage/sidecar/sidecar.h"
-#include "storage/sources/folders.h"
-#include "storage/sources/medusa.h"
+#include "storage/sources/stored.h"
 
 namespace saiplan::storage {
 namespace {

@@ -1,4 +1,4 @@
-#include "storage/listing/node_listing.h"
+#include "storage/listing/cluster.h"
 
 #include <algorithm>
 #include <set>
