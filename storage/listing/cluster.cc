@@ -27,13 +27,7 @@ uint64_t ChecksumOf(const Node& node) {
 class NodeListing {
  public:
   NodeListing(Cluster& cluster, const SourceRequest& request, Pin& pin)
-      : cluster_(cluster),
-        ring_(*cluster.ring),
-        request_(request),
-        pin_(pin),
-        listed_(ring_.nodes.size()),
-        failures_(ring_.nodes.size()),
-        absences_(ring_.nodes.size()) {}
+      : cluster_(cluster), request_(request), pin_(pin) {}
 
   // Lists every node that could be chosen, so that any of them can stand in later.
   absl::Status Survey() {
@@ -98,21 +92,20 @@ class NodeListing {
 
   absl::Status List(const std::set<int>& wanted) {
     const std::vector<int> nodes(wanted.begin(), wanted.end());
-    return RemoteThreads::Get().tasks.ForEachIf(
-        cluster_.is_remote, nodes.size(), [&](size_t index) -> absl::Status {
-          absl::StatusOr<Node> listed = cluster_.list(nodes[index]);
-          // A snapshot that a node never had is as if it were down. One that was pinned must be
-          // there.
-          if (absl::IsUnavailable(listed.status()) ||
-              (request_.pin.empty() && absl::IsNotFound(listed.status()))) {
-            failures_[nodes[index]] = listed.status();
-            absences_[nodes[index]] =
-                listed.status().message().empty() ? "down" : listed.status().message();
-            return absl::OkStatus();
-          }
-          ASSIGN_OR_RETURN(listed_[nodes[index]], std::move(listed));
-          return absl::OkStatus();
-        });
+    return RemoteThreads::Get().tasks.ForEachIf(cluster_.is_remote, nodes.size(),
+                                                [&](size_t index) { return List(nodes[index]); });
+  }
+
+  absl::Status List(int node) {
+    absl::StatusOr<Node> listed = cluster_.list(node);
+    const absl::Status status = listed.status();
+    if (status.ok()) listed_[node] = *std::move(listed);
+    // A snapshot that a node never had is as if it were down. One that was pinned must be there.
+    if (!absl::IsUnavailable(status) && !(request_.pin.empty() && absl::IsNotFound(status)))
+      return status;
+    failures_[node] = status;
+    absences_[node] = status.message().empty() ? "down" : status.message();
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::vector<ReplicaRange>> Choose() const {
@@ -192,12 +185,12 @@ class NodeListing {
   }
 
   Cluster& cluster_;
-  const Ring& ring_;
+  const Ring& ring_ = *cluster_.ring;
   const SourceRequest& request_;
   Pin& pin_;
-  std::vector<std::optional<Node>> listed_;
-  std::vector<absl::Status> failures_;
-  std::vector<std::string> absences_;
+  std::vector<std::optional<Node>> listed_{ring_.nodes.size()};
+  std::vector<absl::Status> failures_{ring_.nodes.size()};
+  std::vector<std::string> absences_{ring_.nodes.size()};
 };
 
 }  // namespace

@@ -31,15 +31,9 @@ bool Covers(const Location& prefix, const Location& source) {
 
 }  // namespace
 
-PathGuard PathGuard::Everything() {
-  PathGuard guard;
-  guard.everything_ = true;
-  return guard;
-}
-
 absl::StatusOr<PathGuard> PathGuard::To(const Location& source, const Grant& grant) {
   if (grant.everything) return Everything();
-  PathGuard guard;
+  PathGuard guard(false);
   for (const std::string& text : grant.prefixes) {
     absl::StatusOr<Location> prefix = Location::Parse(text);
     if (!prefix.ok()) continue;

@@ -16,7 +16,7 @@ class PathGuard {
   // PERMISSION_DENIED for a remote source outside the grant. Local ones are judged by Open.
   static absl::StatusOr<PathGuard> To(const Location& source, const Grant& grant);
 
-  static PathGuard Everything();
+  static PathGuard Everything() { return PathGuard(true); }
 
   struct Opened {
     Descriptor descriptor;
@@ -32,10 +32,11 @@ class PathGuard {
   Descriptor Reach(const Descriptor& start, const std::string& path) const;
 
  private:
+  explicit PathGuard(bool everything) : everything_(everything) {}
   bool Allows(const std::string& real_path) const;
   bool MayExplainFailure(const std::string& path) const;
 
-  bool everything_ = false;
+  bool everything_;
   std::vector<std::string> roots_;
 };
 

@@ -20,19 +20,11 @@ struct Quota {
 };
 
 size_t CountFor(Consistency consistency, size_t replicas) {
-  switch (consistency) {
-    case Consistency::kOne:
-    case Consistency::kLocalOne:
-      return 1;
-    case Consistency::kTwo:
-      return 2;
-    case Consistency::kThree:
-      return 3;
-    case Consistency::kAll:
-      return std::max<size_t>(replicas, 1);
-    default:
-      return replicas / 2 + 1;
-  }
+  using enum Consistency;
+  if (consistency == kOne || consistency == kLocalOne) return 1;
+  if (consistency == kTwo) return 2;
+  if (consistency == kThree) return 3;
+  return consistency == kAll ? replicas : replicas / 2 + 1;
 }
 
 std::vector<Quota> QuotasOf(const Ring& ring, const ReplicaRange& range, Consistency consistency,

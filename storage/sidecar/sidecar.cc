@@ -78,6 +78,57 @@ void UsePinnedSchema(const Pin& pin, Metadata& metadata, Snapshot& snapshot) {
             {is_given ? pin.own_schema : pin.schema, pin.is_schema_fresh}, metadata, snapshot);
 }
 
+absl::StatusOr<std::string> Ask(const Context& context, const SidecarSnapshot& contact,
+                                const std::string& route) {
+  return About(absl::StrCat(contact.endpoint.Authority(), route),
+               contact.client->Call(context, contact.endpoint, "GET", route));
+}
+
+absl::Status Discover(const Context& context, const SidecarSnapshot& contact, Cluster& cluster) {
+  ASSIGN_OR_RETURN(const std::string settings, Ask(context, contact, "/api/v1/cassandra/settings"));
+  const std::string partitioner = StringMember(settings, "partitioner");
+  if (!partitioner.ends_with("Murmur3Partitioner")) {
+    return absl::UnimplementedError(absl::StrCat("the partitioner is '", partitioner,
+                                                 "'; only Murmur3Partitioner is supported"));
+  }
+  cluster.datacenter = StringMember(settings, "datacenter");
+  return absl::OkStatus();
+}
+
+// The snapshot's own schema.cql if Sidecar serves it, else the keyspace's live schema. That has no
+// drop times, and is of the files' day only if the snapshot `is_new`.
+absl::Status FindSchema(const Context& context, const SidecarSnapshot& contact, bool is_new,
+                        Metadata& metadata, Snapshot& snapshot, Pin& pin, TableName& known) {
+  std::vector<SchemaFile> files;
+  for (const Node& node : snapshot.nodes) {
+    files.push_back({node.name, node.schema, node.created_at()});
+    if (!node.table_id.empty()) known.id = node.table_id;
+  }
+  ASSIGN_OR_RETURN(const OwnSchema own, NewestSchema(files, metadata));
+  if (!own.text.empty()) {
+    if (const auto parsed = metadata.ParseSchema(own.text); parsed.ok())
+      known.id = TableName::Of(**parsed).id;
+    (pin.schema.empty() ? pin.schema : pin.own_schema) = own.text;
+    pin.is_schema_fresh = own.defines_indexes;
+  } else if (pin.schema.empty()) {
+    ASSIGN_OR_RETURN(const std::string answer,
+                     Ask(context, contact, contact.KeyspaceRoute() + "/schema"));
+    pin.schema = StringMember(answer, "schema");
+    pin.is_schema_fresh = is_new;
+    const auto live = metadata.ParseSchema(pin.schema, contact.keyspace, contact.table);
+    if (absl::IsUnimplemented(live.status())) return live.status();
+    if (!live.ok() || (*live)->table != contact.table) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("Sidecar's schema does not define ", contact.keyspace, ".", contact.table,
+                       live.ok() ? "" : absl::StrCat(" (", live.status().message(), ")"),
+                       ". Before 0.4.0 it leaves out tables with a vector. Give --schema FILE, or ",
+                       kComponentPatternAdvice));
+    }
+  }
+  UsePinnedSchema(pin, metadata, snapshot);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Sidecars::Sidecars(const SidecarOptions& options, std::shared_ptr<Throttle> downloads,
@@ -85,12 +136,6 @@ Sidecars::Sidecars(const SidecarOptions& options, std::shared_ptr<Throttle> down
     : client_(std::make_shared<SidecarClient>(options, std::move(downloads))),
       metadata_(metadata),
       lister_(options.local_data, std::move(disk), metadata) {}
-
-absl::StatusOr<std::string> Sidecars::Ask(const Context& context, const SidecarSnapshot& contact,
-                                          const std::string& route) {
-  return About(absl::StrCat(contact.endpoint.Authority(), route),
-               client_->Call(context, contact.endpoint, "GET", route));
-}
 
 absl::StatusOr<Sidecars::RingPtr> Sidecars::FetchRing(const Context& context,
                                                       const SidecarSnapshot& contact) {
@@ -106,52 +151,6 @@ absl::StatusOr<Sidecars::RingPtr> Sidecars::FetchRing(const Context& context,
   const auto ring = std::make_shared<const SidecarRing>(std::move(found));
   rings_.Keep(RingKey(contact), ring, ring->ring.ranges.size());
   return ring;
-}
-
-absl::Status Sidecars::Discover(const Context& context, const SidecarSnapshot& contact,
-                                Cluster& cluster) {
-  ASSIGN_OR_RETURN(const std::string settings, Ask(context, contact, "/api/v1/cassandra/settings"));
-  const std::string partitioner = StringMember(settings, "partitioner");
-  if (!partitioner.ends_with("Murmur3Partitioner")) {
-    return absl::UnimplementedError(absl::StrCat("the partitioner is '", partitioner,
-                                                 "'; only Murmur3Partitioner is supported"));
-  }
-  cluster.datacenter = StringMember(settings, "datacenter");
-  return absl::OkStatus();
-}
-
-// The snapshot's own schema.cql if Sidecar serves it, else the keyspace's live schema. That has no
-// drop times, and is of the files' day only if the snapshot `is_new`.
-absl::Status Sidecars::FindSchema(const Context& context, const SidecarSnapshot& contact,
-                                  bool is_new, Snapshot& snapshot, Pin& pin, TableName& known) {
-  std::vector<SchemaFile> files;
-  for (const Node& node : snapshot.nodes) {
-    files.push_back({node.name, node.schema, node.created_at()});
-    if (!node.table_id.empty()) known.id = node.table_id;
-  }
-  ASSIGN_OR_RETURN(const OwnSchema own, NewestSchema(files, metadata_));
-  if (!own.text.empty()) {
-    if (const auto parsed = metadata_.ParseSchema(own.text); parsed.ok())
-      known.id = TableName::Of(**parsed).id;
-    (pin.schema.empty() ? pin.schema : pin.own_schema) = own.text;
-    pin.is_schema_fresh = own.defines_indexes;
-  } else if (pin.schema.empty()) {
-    ASSIGN_OR_RETURN(const std::string answer,
-                     Ask(context, contact, contact.KeyspaceRoute() + "/schema"));
-    pin.schema = StringMember(answer, "schema");
-    pin.is_schema_fresh = is_new;
-    const auto live = metadata_.ParseSchema(pin.schema, contact.keyspace, contact.table);
-    if (absl::IsUnimplemented(live.status())) return live.status();
-    if (!live.ok() || (*live)->table != contact.table) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("Sidecar's schema does not define ", contact.keyspace, ".", contact.table,
-                       live.ok() ? "" : absl::StrCat(" (", live.status().message(), ")"),
-                       ". Before 0.4.0 it leaves out tables with a vector. Give --schema FILE, or ",
-                       kComponentPatternAdvice));
-    }
-  }
-  UsePinnedSchema(pin, metadata_, snapshot);
-  return absl::OkStatus();
 }
 
 absl::StatusOr<Cluster> Sidecars::Open(const Context& context, Location source,
@@ -196,7 +195,7 @@ absl::StatusOr<Cluster> Sidecars::Open(const Context& context, Location source,
   };
   cluster.find_schema = [this, &context, contact, options](Snapshot& snapshot, Pin& made,
                                                            TableName& known) {
-    return FindSchema(context, contact, options.ttl.has_value(), snapshot, made, known);
+    return FindSchema(context, contact, options.ttl.has_value(), metadata_, snapshot, made, known);
   };
   return cluster;
 }

@@ -32,12 +32,7 @@ class Sidecars {
  private:
   using RingPtr = std::shared_ptr<const SidecarRing>;
 
-  absl::StatusOr<std::string> Ask(const Context& context, const SidecarSnapshot& contact,
-                                  const std::string& route);
   absl::StatusOr<RingPtr> FetchRing(const Context& context, const SidecarSnapshot& contact);
-  absl::Status Discover(const Context& context, const SidecarSnapshot& contact, Cluster& cluster);
-  absl::Status FindSchema(const Context& context, const SidecarSnapshot& contact, bool is_new,
-                          Snapshot& snapshot, Pin& pin, TableName& known);
 
   const std::shared_ptr<SidecarClient> client_;
   Metadata& metadata_;

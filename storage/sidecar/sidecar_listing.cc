@@ -68,10 +68,11 @@ absl::StatusOr<Entries> Probe(const Context& context, const SidecarSnapshot& sna
     const std::string& data = manifest.data_files[sstable];
     const std::string stem(absl::StripSuffix(data, "Data.db"));
     const absl::StatusOr<SmallFile> toc = ReadLive(context, snapshot, {}, stem + "TOC.txt");
-    if (!absl::IsNotFound(toc.status())) RETURN_IF_ERROR(toc.status());
-    for (const std::string_view component :
-         absl::StrSplit(toc.ok() ? toc->text : std::string_view(), '\n')) {
-      SidecarEntry entry = toc.ok() ? toc->place : SidecarEntry();
+    const absl::Status missing = absl::FailedPreconditionError(
+        absl::StrCat("its manifest.json lists ", data, ", which is missing, or its TOC.txt is"));
+    if (!toc.ok()) return absl::IsNotFound(toc.status()) ? missing : toc.status();
+    for (const std::string_view component : absl::StrSplit(toc->text, '\n')) {
+      SidecarEntry entry = toc->place;
       entry.name = absl::StrCat(stem, component);
       if (!entry.name.ends_with(".db") || IsUnread(entry.name)) continue;
       const absl::StatusOr<uint64_t> size =
@@ -84,9 +85,7 @@ absl::StatusOr<Entries> Probe(const Context& context, const SidecarSnapshot& sna
       ASSIGN_OR_RETURN(entry.size, size);
       found[sstable].push_back(std::move(entry));
     }
-    if (Find(found[sstable], data) != nullptr) return absl::OkStatus();
-    return absl::FailedPreconditionError(
-        absl::StrCat("its manifest.json lists ", data, ", which is missing, or its TOC.txt is"));
+    return Find(found[sstable], data) != nullptr ? absl::OkStatus() : missing;
   }));
   Entries entries;
   for (const Entries& some : found) entries.insert(entries.end(), some.begin(), some.end());

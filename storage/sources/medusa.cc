@@ -13,6 +13,8 @@
 namespace saiplan::storage {
 namespace {
 
+constexpr char kIndex[] = "/index/backup_index";
+
 // What the backup's index holds of one node.
 struct NodeRecord {
   FilePtr token_map;
@@ -55,19 +57,12 @@ bool Is(const BackupTable& entry, const std::string& keyspace, const std::string
 class Backup {
  public:
   Backup(const Context& context, const StoredSource& source, Metadata& metadata)
-      : context_(context),
-        location_(source.location),
-        store_(source.store),
-        metadata_(metadata),
-        name_(location_.Parameter("backup")) {}
+      : context_(context), location_(source.location), store_(source.store), metadata_(metadata) {}
 
   absl::Status Open() {
-    absl::StatusOr<Listing> index =
-        store_->List(context_, absl::StrCat(location_.path, "/index/backup_index/", name_));
-    if (absl::IsNotFound(index.status())) return NoSuchBackup();
-    RETURN_IF_ERROR(index.status());
-    records_ = ReadIndex(*index);
-    return absl::OkStatus();
+    const auto index = store_->List(context_, absl::StrCat(location_.path, kIndex, "/", name_));
+    if (index.ok()) records_ = ReadIndex(*index);
+    return absl::IsNotFound(index.status()) ? NoSuchBackup() : index.status();
   }
 
   const Records& records() const { return records_; }
@@ -78,9 +73,9 @@ class Backup {
     for (const auto& [name, record] : records_) {
       if (nodes.contains(name) || !record.token_map) continue;
       ASSIGN_OR_RETURN(const auto map, metadata_.ReadTokenMap(context_, *record.token_map));
+      // A lone node's own name may be spelled otherwise there.
       for (RingNode node : map->nodes) {
-        if (map->nodes.size() == 1)
-          node.name = name;  // Its own name may be spelled otherwise there.
+        if (map->nodes.size() == 1) node.name = name;
         nodes.emplace(node.name, node);
       }
     }
@@ -138,7 +133,7 @@ class Backup {
 
  private:
   absl::Status NoSuchBackup() const {
-    const auto all = store_->List(context_, location_.path + "/index/backup_index");
+    const auto all = store_->List(context_, location_.path + kIndex);
     if (!all.ok()) {
       return absl::NotFoundError(absl::StrCat(UrlOf(location_.path),
                                               " holds no index of Medusa backups. Give the bucket "
@@ -182,7 +177,7 @@ class Backup {
   const Location location_;
   const std::shared_ptr<const Store> store_;
   Metadata& metadata_;
-  const std::string name_;
+  const std::string name_ = location_.Parameter("backup");
   Records records_;
 };
 
