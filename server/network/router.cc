@@ -1,18 +1,19 @@
 #include "server/network/router.h"
 
 #include <algorithm>
-#include <random>
 
 #include "absl/strings/ascii.h"
 #include "base/checkpoint.h"
 #include "base/status.h"
 #include "raw/planner.grpc.pb.h"
 #include "raw/service.grpc.pb.h"
+#include "server/network/rpc_stream.h"
 #include "server/text.h"
 
 namespace saiplan::server {
 namespace {
 
+using Handler = absl::Status (*)(Service&, RpcStream&);
 using When = RpcStream::When;
 constexpr char kRequestId[] = "x-request-id";
 
@@ -59,16 +60,63 @@ absl::StatusOr<const Caller*> Identify(const Authenticator& access,
   return access.Identify(Header(context, "authorization"), names);
 }
 
-}  // namespace
+std::string RequestId(Router& router, const grpc::ServerContext& context) {
+  const std::string_view given = Header(context, kRequestId);
+  if (!given.empty() && given.size() <= 128 && std::ranges::all_of(given, absl::ascii_isgraph)) {
+    return std::string(given);
+  }
+  return absl::StrCat(absl::Hex(router.next_id++, absl::kZeroPad16));
+}
+
+absl::Status Run(Router& router, std::string_view method, Handler handler,
+                 grpc::ServerContext& context, RpcStream& stream) {
+  Call& call = stream.call();
+  const std::string id = RequestId(router, context);
+  context.AddTrailingMetadata(kRequestId, id);
+  const std::string peer = context.peer();  // A cancelled call no longer knows it.
+  const absl::StatusOr<const Caller*> caller = Identify(router.access, context);
+  absl::Status status = caller.ok() ? stream.Enter() : caller.status();
+  const absl::Duration queued = absl::Now() - call.start;
+  if (status.ok()) {
+    call.grant = &(*caller)->grant;
+    status = Interruptibly(&call.context, [&] { return handler(router.service, stream); });
+  }
+  router.metrics.Record(method, call, queued, status.code());
+  if (status.ok() && router.log_failures_only) return status;
+
+  LogLine line(status.ok() ? "info" : "warning", "request");
+  line.Text("request_id", id).Text("method", method).Text("peer", peer);
+  line.Text("identity", caller.ok() ? (*caller)->name : "").Text("table", call.table);
+  line.Text("code", absl::StatusCodeToString(status.code()));
+  line.Number("micros", absl::ToInt64Microseconds(absl::Now() - call.start));
+  line.Number("planned_bytes", call.planned_bytes).Number("rows", call.rows);
+  line.Number("reserved_bytes", call.context.bytes_reserved);
+  // Other messages may quote a filter or a value.
+  if (absl::IsDataLoss(status) || absl::IsUnavailable(status)) line.Text("error", status.message());
+  router.log.Write(line);
+  return status;
+}
+
+grpc::Status Route(Router& router, std::string_view method, Handler handler, bool is_flight,
+                   grpc::ServerContext& context, const grpc::ByteBuffer& request,
+                   RpcStream::Writer& writer) {
+  RpcStream stream(context, request, writer, router.admission, router.service.tables());
+  const absl::Status status = Run(router, method, handler, context, stream);
+  if (status.ok()) return grpc::Status::OK;
+  // A status travels in a header, where a byte may take three and 8 KiB is the usual limit.
+  return {static_cast<grpc::StatusCode>(status.code()),
+          absl::StrCat(is_flight ? absl::StatusCodeToString(status.code()) + ": " : "",
+                       Clip(status.message()))};
+}
 
 // Overrides a generated method, so that it goes through Route.
-#define ROUTE(method, is_flight, ...)                                                   \
-  grpc::Status method(grpc::ServerContext* context, const grpc::ByteBuffer* request,    \
-                      RpcStream::Writer* writer) override {                             \
-    return router_.Route(#method, __VA_ARGS__, is_flight, *context, *request, *writer); \
+#define ROUTE(method, is_flight, ...)                                                    \
+  grpc::Status method(grpc::ServerContext* context, const grpc::ByteBuffer* request,     \
+                      RpcStream::Writer* writer) override {                              \
+    return Route(router_, #method, __VA_ARGS__, is_flight, *context, *request, *writer); \
   }
 
-class Router::Planner final : public v1::raw::Planner::Service {
+class Planner final : public v1::raw::Planner::Service {
  public:
   explicit Planner(Router& router) : router_(router) {}
 
@@ -84,7 +132,7 @@ class Router::Planner final : public v1::raw::Planner::Service {
   Router& router_;
 };
 
-class Router::Flight final : public arrow::flight::protocol::raw::FlightService::Service {
+class Flight final : public arrow::flight::protocol::raw::FlightService::Service {
  public:
   explicit Flight(Router& router) : router_(router) {}
 
@@ -95,62 +143,10 @@ class Router::Flight final : public arrow::flight::protocol::raw::FlightService:
   Router& router_;
 };
 
-Router::Router(const Parts& parts)
-    : parts_(parts),
-      next_id_(uint64_t{std::random_device()()} << 32),
-      services_{std::make_unique<Planner>(*this), std::make_unique<Flight>(*this)} {}
+}  // namespace
 
-void Router::RegisterWith(grpc::ServerBuilder& builder) {
-  for (const auto& service : services_) builder.RegisterService(service.get());
-}
-
-grpc::Status Router::Route(std::string_view method, Handler handler, bool is_flight,
-                           grpc::ServerContext& context, const grpc::ByteBuffer& request,
-                           RpcStream::Writer& writer) {
-  RpcStream stream(context, request, writer, parts_.admission, parts_.service.tables());
-  const absl::Status status = Run(method, handler, context, stream);
-  if (status.ok()) return grpc::Status::OK;
-  // A status travels in a header, where a byte may take three and 8 KiB is the usual limit.
-  return {static_cast<grpc::StatusCode>(status.code()),
-          absl::StrCat(is_flight ? absl::StatusCodeToString(status.code()) + ": " : "",
-                       Clip(status.message()))};
-}
-
-std::string Router::RequestId(const grpc::ServerContext& context) {
-  const std::string_view given = Header(context, kRequestId);
-  if (!given.empty() && given.size() <= 128 && std::ranges::all_of(given, absl::ascii_isgraph)) {
-    return std::string(given);
-  }
-  return absl::StrCat(absl::Hex(next_id_++, absl::kZeroPad16));
-}
-
-absl::Status Router::Run(std::string_view method, Handler handler, grpc::ServerContext& context,
-                         RpcStream& stream) {
-  Call& call = stream.call();
-  const std::string id = RequestId(context);
-  context.AddTrailingMetadata(kRequestId, id);
-  const std::string peer = context.peer();  // A cancelled call no longer knows it.
-  const absl::StatusOr<const Caller*> caller = Identify(parts_.access, context);
-  absl::Status status = caller.ok() ? stream.Enter() : caller.status();
-  const absl::Duration queued = absl::Now() - call.start;
-  if (status.ok()) {
-    call.grant = &(*caller)->grant;
-    status = Interruptibly(&call.context, [&] { return handler(parts_.service, stream); });
-  }
-  parts_.metrics.Record(method, call, queued, status.code());
-  if (status.ok() && parts_.log_failures_only) return status;
-
-  LogLine line(status.ok() ? "info" : "warning", "request");
-  line.Text("request_id", id).Text("method", method).Text("peer", peer);
-  line.Text("identity", caller.ok() ? (*caller)->name : "").Text("table", call.table);
-  line.Text("code", absl::StatusCodeToString(status.code()));
-  line.Number("micros", absl::ToInt64Microseconds(absl::Now() - call.start));
-  line.Number("planned_bytes", call.planned_bytes).Number("rows", call.rows);
-  line.Number("reserved_bytes", call.context.bytes_reserved);
-  // Other messages may quote a filter or a value.
-  if (absl::IsDataLoss(status) || absl::IsUnavailable(status)) line.Text("error", status.message());
-  parts_.log.Write(line);
-  return status;
+std::array<std::unique_ptr<grpc::Service>, 2> GrpcServices(Router& router) {
+  return {std::make_unique<Planner>(router), std::make_unique<Flight>(router)};
 }
 
 }  // namespace saiplan::server

@@ -74,8 +74,8 @@ void Tune(const Config& config, const Admission& admission, grpc::ServerBuilder&
       grpc::ResourceQuota()
           .SetMaxThreads(static_cast<int>(threads))
           .Resize(std::max<size_t>(config.memory.count / 2, 8 * kMaxRequestBytes)));
-  std::vector<decltype(LimitReflection())> interceptors;
-  interceptors.push_back(LimitReflection());
+  std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> interceptors;
+  interceptors.push_back(std::make_unique<ReflectionLimit>());
   builder.experimental().SetInterceptorCreators(std::move(interceptors));
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -168,7 +168,8 @@ absl::Status Serve(const Config& config) {
   Admission admission(
       {config.requests, config.queue_timeout, [&] { return memory_is_short.load(); }});
   Metrics metrics(service, admission);
-  Router router({service, *access, admission, metrics, log, config.log_failures_only});
+  Router router{service, *access, admission, metrics, log, config.log_failures_only};
+  const auto services = GrpcServices(router);
 
   std::atomic<bool> ready = false;
   std::unique_ptr<StatusPages> pages;
@@ -186,7 +187,7 @@ absl::Status Serve(const Config& config) {
   grpc::ServerBuilder builder;
   int port = 0;
   builder.AddListeningPort(address.ToString(), credentials, &port);
-  router.RegisterWith(builder);
+  for (const auto& each : services) builder.RegisterService(each.get());
   Tune(config, admission, builder);
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) {
