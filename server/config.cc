@@ -73,10 +73,6 @@ constexpr Setting kSettings[] = {
     {"azure_sas_token_file", &Config::azure_sas_token_file, "FILE", "SAS token for Azure"},
 };
 
-bool IsList(const Setting& setting) {
-  return std::holds_alternative<List Config::*>(setting.field);
-}
-
 // No shell does this for a file, a quoted variable or --flag=~/path.
 List WithHome(List values) {
   const char* home = std::getenv("HOME");
@@ -88,7 +84,7 @@ List WithHome(List values) {
 
 absl::Status Set(const Setting& setting, const List& given, Config& config) {
   const List values = WithHome(given);
-  if (IsList(setting)) {
+  if (setting.is_list()) {
     if (std::ranges::count(values, "") > 0) return Invalid("an entry is empty");
     config.*std::get<List Config::*>(setting.field) = values;
     return absl::OkStatus();
@@ -98,31 +94,26 @@ absl::Status Set(const Setting& setting, const List& given, Config& config) {
   const auto expect = [&](bool ok, std::string_view what) {
     return ok ? absl::OkStatus() : Invalid("'", text, "' is not ", what);
   };
-  return std::visit(
-      absl::Overload([](List Config::*) { return absl::OkStatus(); },
-                     [&](std::string Config::* field) {
-                       config.*field = text;
-                       return text.empty() ? Invalid("needs a value") : absl::OkStatus();
-                     },
-                     [&](Bytes Config::* field) {
-                       ASSIGN_OR_RETURN((config.*field).count, ParseBytes(text));
-                       return absl::OkStatus();
-                     },
-                     [&](uint64_t Config::* field) {
-                       return expect(
-                           absl::SimpleAtoi(text, &(config.*field)) && config.*field <= kMaxCount,
-                           absl::StrCat("a whole number up to ", kMaxCount));
-                     },
-                     [&](absl::Duration Config::* field) {
-                       return expect(absl::ParseDuration(absl::StrReplaceAll(text, {{" ", ""}}),
-                                                         &(config.*field)) &&
-                                         config.*field >= absl::ZeroDuration(),
-                                     "a time such as 500ms, 30s or 2h");
-                     },
-                     [&](bool Config::* field) {
-                       return expect(absl::SimpleAtob(text, &(config.*field)), "true or false");
-                     }),
-      setting.field);
+  const auto parse = absl::Overload(
+      [](List&) { return absl::OkStatus(); },
+      [&](std::string& value) {
+        value = text;
+        return text.empty() ? Invalid("needs a value") : absl::OkStatus();
+      },
+      [&](Bytes& size) {
+        ASSIGN_OR_RETURN(size.count, ParseBytes(text));
+        return absl::OkStatus();
+      },
+      [&](uint64_t& count) {
+        return expect(absl::SimpleAtoi(text, &count) && count <= kMaxCount,
+                      absl::StrCat("a whole number up to ", kMaxCount));
+      },
+      [&](absl::Duration& time) {
+        const bool is_time = absl::ParseDuration(absl::StrReplaceAll(text, {{" ", ""}}), &time);
+        return expect(is_time && time >= absl::ZeroDuration(), "a time such as 500ms, 30s or 2h");
+      },
+      [&](bool& on) { return expect(absl::SimpleAtob(text, &on), "true or false"); });
+  return std::visit([&](auto field) { return parse(config.*field); }, setting.field);
 }
 
 List ValuesOf(const YAML::Node& node) {
@@ -156,21 +147,19 @@ absl::Status ReadIdentities(const YAML::Node& list, Config& config) {
   for (const YAML::Node& node : list) {
     Identity& identity = config.identities.emplace_back();
     std::string* const texts[] = {&identity.name, &identity.token_file, &identity.certificate_name};
-    RETURN_IF_ERROR(ForEachKey(node, {"name", "token_file", "certificate_name", "allow"},
-                               [&](size_t key, const YAML::Node& value) {
-                                 const List values = WithHome(ValuesOf(value));
-                                 if (values.empty() || std::ranges::count(values, "") > 0) {
-                                   return Invalid("needs a value");
-                                 }
-                                 if (key == std::size(texts)) {
-                                   identity.allow = values;
-                                 } else if (values.size() > 1) {
-                                   return Invalid("needs one value");
-                                 } else {
-                                   *texts[key] = values.front();
-                                 }
-                                 return absl::OkStatus();
-                               }));
+    const auto read = [&](size_t key, const YAML::Node& value) {
+      const List values = WithHome(ValuesOf(value));
+      if (values.empty() || std::ranges::count(values, "") > 0) return Invalid("needs a value");
+      if (key == std::size(texts)) {
+        identity.allow = values;
+      } else if (values.size() > 1) {
+        return Invalid("needs one value");
+      } else {
+        *texts[key] = values.front();
+      }
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(ForEachKey(node, {"name", "token_file", "certificate_name", "allow"}, read));
     if (identity.name.empty() || (identity.token_file + identity.certificate_name).empty()) {
       return Invalid("each needs a name, and a token_file or a certificate_name");
     }
@@ -180,9 +169,8 @@ absl::Status ReadIdentities(const YAML::Node& list, Config& config) {
 
 absl::Status ReadYaml(const std::string& text, Config& config) try {
   std::vector<YAML::Node> documents;
-  for (const YAML::Node& document : YAML::LoadAll(text)) {
-    if (!document.IsNull()) documents.push_back(document);
-  }
+  std::ranges::remove_copy_if(YAML::LoadAll(text), std::back_inserter(documents),
+                              &YAML::Node::IsNull);
   if (documents.empty()) return absl::OkStatus();
   if (documents.size() > 1) return Invalid("holds more than one YAML document");
   std::vector<std::string_view> keys;
@@ -254,12 +242,11 @@ absl::StatusOr<Config> LoadConfig(const std::string& file,
     const std::string variable = VariableOf(setting.key);
     const char* value = std::getenv(variable.c_str());
     if (value != nullptr && *value != '\0' && (for_server || !setting.server_only)) {
-      const List values = IsList(setting) ? List(absl::StrSplit(value, ',')) : List{value};
+      const List values = setting.is_list() ? List(absl::StrSplit(value, ',')) : List{value};
       RETURN_IF_ERROR(About(variable, Set(setting, values, config)));
     }
     if (const auto flag = flags.find(setting.key); flag != flags.end() && !flag->second.empty()) {
-      RETURN_IF_ERROR(About("--" + absl::StrReplaceAll(setting.key, {{"_", "-"}}),
-                            Set(setting, flag->second, config)));
+      RETURN_IF_ERROR(About(setting.flag(), Set(setting, flag->second, config)));
     }
   }
   if (config.sidecar_timeout == absl::ZeroDuration())

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 
 namespace saiplan::server {
@@ -68,6 +69,9 @@ struct Setting {
   std::string_view value_name;
   std::string_view help;
   bool server_only = false;
+
+  bool is_list() const { return std::holds_alternative<List Config::*>(field); }
+  std::string flag() const { return "--" + absl::StrReplaceAll(key, {{"_", "-"}}); }
 };
 std::span<const Setting> Settings();
 

@@ -13,17 +13,11 @@
 namespace saiplan::cli {
 namespace {
 
-const CLI::Validator& Positive() {
-  static const CLI::Validator positive = CLI::Range(1U, UINT32_MAX).description("");
-  return positive;
-}
+CLI::Validator Positive() { return CLI::Range(1U, UINT32_MAX).description(""); }
 
-CLI::App& AddCommand(CLI::App& app, Flags& flags, const std::string& name, const std::string& help,
+CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
                      const std::string& examples) {
-  CLI::App& command = *app.add_subcommand(name, help);
-  command.footer("Examples:\n" + examples);
-  command.callback([&flags, name] { flags.command = name; });
-  return command;
+  return *app.add_subcommand(name, help)->footer("Examples:\n" + examples);
 }
 
 void AddSettings(CLI::App& command, Flags& flags) {
@@ -34,17 +28,14 @@ void AddSettings(CLI::App& command, Flags& flags) {
       ->group(group);
   for (const server::Setting& setting : server::Settings()) {
     if (setting.server_only && command.get_name() != "serve") continue;
-    const std::string name = "--" + absl::StrReplaceAll(setting.key, {{"_", "-"}});
     const std::string help(setting.help);
     std::vector<std::string>& values = flags.settings[setting.key];
     if (setting.value_name.empty()) {
       const auto set = [&values](int64_t count) { values = {count > 0 ? "true" : "false"}; };
-      command.add_flag_function(name, set, help)->group(group);
+      command.add_flag_function(setting.flag(), set, help)->group(group);
     } else {
-      const bool is_list =
-          std::holds_alternative<server::Setting::List server::Config::*>(setting.field);
-      command.add_option(name, values, help)
-          ->expected(1, is_list ? -1 : 1)
+      command.add_option(setting.flag(), values, help)
+          ->expected(1, setting.is_list() ? -1 : 1)
           ->allow_extra_args(false)
           ->type_name(std::string(setting.value_name))
           ->group(group);
@@ -191,7 +182,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       "  saiplan serve --allow /var/lib/cassandra/data\n  saiplan plan --help");
 
   CLI::App& plan =
-      AddCommand(app, flags, "plan", "Turn a filter into token and byte ranges",
+      AddCommand(app, "plan", "Turn a filter into token and byte ranges",
                  "  saiplan plan SNAPSHOT --where 'age > 30' --splits 8 --format json\n"
                  "  saiplan plan sidecar://db1:9043/shop/orders --where - < filter.sql");
   AddFormat(plan, flags, {"summary", "json", "cql", "keys"});
@@ -199,19 +190,19 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->check(Positive());
   AddPlanning(plan, flags);
 
-  AddScan(
-      AddCommand(app, flags, "scan", "Read the rows that match a filter",
+  CLI::App& scan =
+      AddCommand(app, "scan", "Read the rows that match a filter",
                  "  saiplan scan SNAPSHOT --where \"city = 'Oslo'\" --columns id,age --limit 10\n"
-                 "  saiplan scan SNAPSHOT --format parquet --output s3://lake/people"),
-      flags);
+                 "  saiplan scan SNAPSHOT --format parquet --output s3://lake/people");
+  AddScan(scan, flags);
 
-  CLI::App& describe = AddCommand(app, flags, "describe", "Show columns, indexes and SSTables",
+  CLI::App& describe = AddCommand(app, "describe", "Show columns, indexes and SSTables",
                                   "  saiplan describe SNAPSHOT");
   AddFormat(describe, flags, {"table", "json"});
   AddSources(describe, flags);
   AddServer(describe, flags);
 
-  CLI::App& values = AddCommand(app, flags, "values", "List an indexed column's distinct values",
+  CLI::App& values = AddCommand(app, "values", "List an indexed column's distinct values",
                                 "  saiplan values SNAPSHOT --column city --exact");
   Add(values, "--column", "NAME", flags.column, "The column")->required();
   values.add_flag("--exact", flags.exact, "Reconcile rows, for exact values and counts");
@@ -219,16 +210,16 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   AddSources(values, flags);
   AddServer(values, flags);
 
-  CLI::App& verify = AddCommand(app, flags, "verify", "Check each index against Data.db",
-                                "  saiplan verify SNAPSHOT");
+  CLI::App& verify =
+      AddCommand(app, "verify", "Check each index against Data.db", "  saiplan verify SNAPSHOT");
   AddFormat(verify, flags, {"table", "json"});
   AddSources(verify, flags);
 
-  AddSources(AddCommand(app, flags, "warm", "Fill the cache for a table",
+  AddSources(AddCommand(app, "warm", "Fill the cache for a table",
                         "  saiplan warm s3://backups/shop/orders"),
              flags);
 
-  CLI::App& cache = AddCommand(app, flags, "cache", "Show or clear the cache",
+  CLI::App& cache = AddCommand(app, "cache", "Show or clear the cache",
                                "  saiplan cache stats\n  saiplan cache clear");
   Add(cache, "ACTION", "stats|clear", flags.action, "What to do")
       ->required()
@@ -236,14 +227,14 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   AddFormat(cache, flags, {"table", "json"});
   AddSettings(cache, flags);
 
-  CLI::App& serve = AddCommand(app, flags, "serve", "Serve gRPC and Arrow Flight on one port",
+  CLI::App& serve = AddCommand(app, "serve", "Serve gRPC and Arrow Flight on one port",
                                "  saiplan serve --allow /var/lib/cassandra/data\n"
                                "  saiplan serve --config /etc/saiplan/saiplan.yaml");
   serve.add_flag("--print-config", flags.print_config, "Print the settings in force, and exit");
   AddSettings(serve, flags);
 
   std::string shell;
-  Add(AddCommand(app, flags, "completion", "Print a shell's completion script",
+  Add(AddCommand(app, "completion", "Print a shell's completion script",
                  "  source <(saiplan completion bash)"),
       "SHELL", "bash|zsh|fish", shell, "The shell")
       ->required()
@@ -254,10 +245,11 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
-  if (flags.command.empty()) {
+  if (app.get_subcommands().empty()) {
     std::cerr << app.help();
     return kUsageError;
   }
+  flags.command = app.get_subcommands().front()->get_name();
   if (flags.format.empty()) flags.format = FormatOfName(flags.output);
   if (flags.command != "completion") return flags;
   std::cout << Completion(app, shell);

@@ -24,19 +24,13 @@ namespace {
 
 using When = RpcStream::When;
 
-template <typename Message>
-absl::StatusOr<Message> FromJson(std::string_view json) {
-  Message message;
-  RETURN_IF_ERROR(ParseJson(json, message));
-  return message;
-}
-
 absl::StatusOr<BoundRequest> PrepareCommand(Service& service, Call& call,
                                             const wire::v1::Descriptor& descriptor) {
   if (descriptor.type() != wire::v1::Descriptor::TYPE_COMMAND) {
     return absl::InvalidArgumentError("the descriptor must be a command: a PlanRequest in JSON");
   }
-  ASSIGN_OR_RETURN(const auto request, FromJson<v1::PlanRequest>(descriptor.command()));
+  v1::PlanRequest request;
+  RETURN_IF_ERROR(ParseJson(descriptor.command(), request));
   return service.Prepare(call, request);
 }
 
@@ -58,15 +52,6 @@ absl::StatusOr<std::string> Serialize(std::shared_ptr<arrow::Schema> schema,
   }
   ASSIGN_OR_RETURN(const auto bytes, FromArrow(arrow::ipc::SerializeSchema(*schema)));
   return bytes->ToString();
-}
-
-absl::StatusOr<v1::ReadTicket> ReadTicketOf(const std::string& ticket) {
-  if (absl::StripLeadingAsciiWhitespace(ticket).starts_with('{')) {
-    return FromJson<v1::ReadTicket>(ticket);
-  }
-  v1::ReadTicket bare;
-  bare.set_handle(ticket);
-  return bare;
 }
 
 // A Data message whose body points into the batch's buffers, with no copy.
@@ -104,9 +89,8 @@ absl::Status SendRows(RpcStream& stream, scanner::Scan& scan) {
     if (batch.rows == nullptr) return absl::OkStatus();
     v1::BatchInfo info;
     info.mutable_last_key()->set_partition_key(batch.last_key.partition_key);
-    for (const std::string& value : batch.last_key.clustering) {
-      info.mutable_last_key()->add_clustering(value);
-    }
+    const auto& clustering = batch.last_key.clustering;
+    info.mutable_last_key()->mutable_clustering()->Assign(clustering.begin(), clustering.end());
     info.set_bytes_read(call.context.data_bytes_read);
     arrow::ipc::IpcPayload payload;
     RETURN_IF_ERROR(FromArrow(arrow::ipc::GetRecordBatchPayload(
@@ -165,7 +149,12 @@ absl::Status GetFlightInfo(Service& service, RpcStream& stream) {
 absl::Status DoGet(Service& service, RpcStream& stream) {
   Call& call = stream.call();
   ASSIGN_OR_RETURN(const auto raw, stream.Parse<wire::v1::Ticket>());
-  ASSIGN_OR_RETURN(const v1::ReadTicket ticket, ReadTicketOf(raw.ticket()));
+  v1::ReadTicket ticket;
+  if (absl::StripLeadingAsciiWhitespace(raw.ticket()).starts_with('{')) {
+    RETURN_IF_ERROR(ParseJson(raw.ticket(), ticket));
+  } else {
+    ticket.set_handle(raw.ticket());
+  }
   ASSIGN_OR_RETURN(BoundRequest query, service.PrepareHandle(call, ticket.handle()));
   if (ticket.has_read()) query.read = ticket.read();
   ASSIGN_OR_RETURN(scanner::ScanOptions options, ScanOptionsOf(query));
