@@ -1,4 +1,4 @@
-add_library(saiplan_client STATIC client.cc connection.cc flight.cc)
+add_library(saiplan_client STATIC client.cc connection.cc)
 target_link_libraries(saiplan_client
   PUBLIC saiplan_proto absl::statusor absl::time Arrow::arrow_shared
   PRIVATE saiplan_raw_services $<BUILD_LOCAL_INTERFACE:saiplan_options>)

@@ -45,7 +45,7 @@ grpc::ChannelArguments TunedArguments(const Address& address) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectOptions& options) {
+absl::Status Connection::Open(const ConnectOptions& options) {
   ASSIGN_OR_RETURN(const Address address, Address::Parse(options.address));
   if (options.cert_file.empty() != options.key_file.empty()) {
     return absl::InvalidArgumentError("a client certificate and its key go together");
@@ -63,13 +63,11 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const ConnectOption
   } else if (!options.token.empty() && !address.IsLoopback()) {
     return absl::InvalidArgumentError("a token is sent only over TLS or to loopback");
   }
-  auto connection = std::make_unique<Connection>();
-  connection->options_ = options;
+  options_ = options;
   const auto channel = grpc::CreateCustomChannel("dns:///" + address.ToString(), credentials,
                                                  TunedArguments(address));
-  connection->stubs_ = {std::make_unique<PlannerStub>(channel),
-                        std::make_unique<FlightStub>(channel)};
-  return connection;
+  stubs_ = {std::make_unique<PlannerStub>(channel), std::make_unique<FlightStub>(channel)};
+  return absl::OkStatus();
 }
 
 void Connection::Cancel() {

@@ -17,7 +17,7 @@ using FlightStub = arrow::flight::protocol::raw::FlightService::Stub;
 
 class Connection {
  public:
-  static absl::StatusOr<std::unique_ptr<Connection>> Open(const ConnectOptions& options);
+  absl::Status Open(const ConnectOptions& options);
   void Cancel();
 
  private:
@@ -58,9 +58,5 @@ class Stream {
   std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>> reader_;
   std::optional<absl::Status> outcome_;
 };
-
-// Reads a plan through Arrow Flight.
-absl::StatusOr<std::unique_ptr<RowSplits>> Scan(Connection& connection,
-                                                const v1::PlanRequest& request);
 
 }  // namespace saiplan::client

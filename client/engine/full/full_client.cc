@@ -52,23 +52,22 @@ class LocalSplits final : public RowSplits {
 class FullClient final : public LocalClient {
  public:
   using LocalClient::LocalClient;
-  absl::StatusOr<std::unique_ptr<RowSplits>> Scan(const v1::PlanRequest& request) override;
-};
 
-absl::StatusOr<std::unique_ptr<RowSplits>> FullClient::Scan(const v1::PlanRequest& request) {
-  std::unique_ptr<server::Call> call = NewCall();
-  return Interruptibly(&call->context, [&]() -> absl::StatusOr<std::unique_ptr<RowSplits>> {
-    ASSIGN_OR_RETURN(const server::BoundRequest query, service().Prepare(*call, request));
-    ASSIGN_OR_RETURN(scanner::ScanOptions options, server::ScanOptionsOf(query));
-    ASSIGN_OR_RETURN(auto schema, scanner::ArrowSchema(query.table->schema(), options));
-    ASSIGN_OR_RETURN(planner::Plan plan, server::MakePlan(*call, query));
-    v1::PlanHeader header;
-    server::FillHeader(*call, query, plan, header);
-    return std::make_unique<LocalSplits>(LocalSplits::Parts{std::move(call), query.table,
-                                                            std::move(plan), std::move(options),
-                                                            std::move(schema), std::move(header)});
-  });
-}
+  absl::StatusOr<std::unique_ptr<RowSplits>> Scan(const v1::PlanRequest& request) override {
+    std::unique_ptr<server::Call> call = NewCall();
+    return Interruptibly(&call->context, [&]() -> absl::StatusOr<std::unique_ptr<RowSplits>> {
+      ASSIGN_OR_RETURN(const server::BoundRequest query, service().Prepare(*call, request));
+      ASSIGN_OR_RETURN(scanner::ScanOptions options, server::ScanOptionsOf(query));
+      ASSIGN_OR_RETURN(auto schema, scanner::ArrowSchema(query.table->schema(), options));
+      ASSIGN_OR_RETURN(planner::Plan plan, server::MakePlan(*call, query));
+      v1::PlanHeader header;
+      server::FillHeader(*call, query, plan, header);
+      return std::make_unique<LocalSplits>(
+          LocalSplits::Parts{std::move(call), query.table, std::move(plan), std::move(options),
+                             std::move(schema), std::move(header)});
+    });
+  }
+};
 
 }  // namespace
 
