@@ -1,5 +1,3 @@
-#include "client/cli/program.h"
-
 #include <absl/log/globals.h>
 #include <absl/log/initialize.h>
 #include <openssl/x509.h>
@@ -11,6 +9,7 @@
 
 #include "base/heap.h"
 #include "base/status.h"
+#include "client/cli/commands.h"
 #include "client/cli/request.h"
 #include "client/cli/signals.h"
 #include "client/engine/local_client.h"
@@ -77,12 +76,11 @@ absl::StatusOr<bool> Run(const Program& program, const Flags& flags, Output& out
     RETURN_IF_ERROR(RunOn(program, job, *remote));
     return true;
   }
-  const std::unique_ptr<LocalClient> opened = program.open_local(config, connect.timeout);
-  LocalClient& local = *opened;
-  if (flags.command == "verify") return Verify(job, local);
-  RETURN_IF_ERROR(flags.command == "warm"    ? Warm(job, local)
-                  : flags.command == "cache" ? Cache(job, local)
-                                             : RunOn(program, job, local));
+  const std::unique_ptr<LocalClient> local = program.open_local(config, connect.timeout);
+  if (flags.command == "verify") return Verify(job, *local);
+  RETURN_IF_ERROR(flags.command == "warm"    ? Warm(job, *local)
+                  : flags.command == "cache" ? Cache(job, *local)
+                                             : RunOn(program, job, *local));
   return true;
 }
 

@@ -1,4 +1,4 @@
-#include "client/cli/program.h"
+#include "client/cli/commands.h"
 #include "client/engine/local_client.h"
 #include "server/network/serve.h"
 

@@ -182,8 +182,25 @@ class Export {
   Export(const RowSplits& splits, ExportFolder& folder, const ParquetOptions& options, int column)
       : splits_(splits), folder_(folder), options_(options), column_(column) {}
 
-  uint64_t rows() const { return rows_; }
+  absl::StatusOr<uint64_t> Run() {
+    // A limit means the first rows, so its splits go one by one.
+    ThreadPool pool(options_.limit ? 1 : options_.threads);
+    RETURN_IF_ERROR(pool.ForEach(splits_.size(), [&](size_t split) {
+      absl::Status status = WriteSplit(split);
+      if (!status.ok()) failed_ = true;
+      return status;
+    }));
+    if (rows_ > 0) return rows_.load();
 
+    // Readers need one file to learn the schema from.
+    File empty(folder_, StemOf(0));
+    ASSIGN_OR_RETURN(Batch none, FromArrow(arrow::RecordBatch::MakeEmpty(splits_.schema())));
+    empty.Add(std::move(none));
+    RETURN_IF_ERROR(empty.Close());
+    return 0;
+  }
+
+ private:
   absl::Status WriteSplit(size_t split) {
     const int64_t limit = options_.limit.value_or(INT64_MAX);
     if (rows_ >= limit || failed_) return absl::OkStatus();
@@ -205,9 +222,6 @@ class Export {
     return absl::OkStatus();
   }
 
-  void Fail() { failed_ = true; }
-
- private:
   absl::Status Add(const Batch& batch, size_t split, std::map<std::string, File>& files) {
     std::vector<std::pair<std::string, Batch>> parts = {{"", batch}};
     if (column_ >= 0) {
@@ -251,22 +265,7 @@ class Export {
 absl::StatusOr<uint64_t> WriteParquet(const RowSplits& splits, ExportFolder& folder,
                                       const ParquetOptions& options) {
   ASSIGN_OR_RETURN(const int column, PartitionColumn(*splits.schema(), options.partition_by));
-  Export job(splits, folder, options, column);
-  // A limit means the first rows, so its splits go one by one.
-  ThreadPool pool(options.limit ? 1 : options.threads);
-  RETURN_IF_ERROR(pool.ForEach(splits.size(), [&](size_t split) {
-    absl::Status status = job.WriteSplit(split);
-    if (!status.ok()) job.Fail();
-    return status;
-  }));
-  if (job.rows() > 0) return job.rows();
-
-  // Readers need one file to learn the schema from.
-  File empty(folder, StemOf(0));
-  ASSIGN_OR_RETURN(Batch none, FromArrow(arrow::RecordBatch::MakeEmpty(splits.schema())));
-  empty.Add(std::move(none));
-  RETURN_IF_ERROR(empty.Close());
-  return 0;
+  return Export(splits, folder, options, column).Run();
 }
 
 }  // namespace saiplan::cli

@@ -204,8 +204,6 @@ class Table final : public RowFormat {
  public:
   explicit Table(const arrow::Schema& schema) : table_(schema.field_names()) {}
 
-  absl::Status Encode(Piece& /*piece*/) const override { return absl::OkStatus(); }
-
   absl::Status Write(const Piece& piece, Output& output) override {
     const Cells cells(*piece.rows);
     for (int64_t row = 0; row < piece.rows->num_rows(); ++row) {
@@ -237,8 +235,6 @@ class ArrowStream final : public RowFormat {
     ASSIGN_OR_RETURN(const auto bytes, FromArrow(arrow::ipc::SerializeSchema(*schema_)));
     return bytes->ToString();
   }
-
-  absl::Status Encode(Piece& /*piece*/) const override { return absl::OkStatus(); }
 
   absl::Status Write(const Piece& piece, Output& output) override {
     ASSIGN_OR_RETURN(const auto bytes, FromArrow(arrow::ipc::SerializeRecordBatch(

@@ -21,7 +21,7 @@ class RowFormat {
 
   virtual absl::StatusOr<std::string> Head() { return ""; }
   // Fills `piece.bytes`. Runs on many threads at once.
-  virtual absl::Status Encode(Piece& piece) const = 0;
+  virtual absl::Status Encode(Piece& /*piece*/) const { return absl::OkStatus(); }
   virtual absl::Status Write(const Piece& piece, Output& output) {
     return output.Write(piece.bytes);
   }

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "client/cli/program.h"
+#include "client/cli/commands.h"
 #include "client/engine/local_client.h"
 #include "storage/request/location.h"
 
