@@ -39,8 +39,7 @@ std::string ToEnvelope(Envelope kind, const google::protobuf::MessageLite& messa
 absl::Status FromEnvelope(Envelope kind, std::string_view bytes,
                           google::protobuf::MessageLite& message) {
   const auto refuse = [kind](std::string_view why) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(kind == Envelope::kPin ? "the pin " : "the handle ", why));
+    return Invalid(kind == Envelope::kPin ? "the pin " : "the handle ", why);
   };
   ByteReader reader(bytes);
   if (reader.Byte() != static_cast<uint8_t>(kind)) return refuse("is not one that saiplan made");

@@ -118,9 +118,8 @@ absl::StatusOr<PinnedTable> Service::Open(Call& call, const v1::PlanRequest& req
   SetTime(open.reference_time, *pin.mutable_reference_time());
   open.pin = ToEnvelope(Envelope::kPin, pin);
   if (open.pin.size() > kMaxPinBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the sources, schema and token map compress to ", HumanBytes(open.pin.size()),
-                     ", past the limit of ", HumanBytes(kMaxPinBytes)));
+    return Invalid("the sources, schema and token map compress to ", HumanBytes(open.pin.size()),
+                   ", past the limit of ", HumanBytes(kMaxPinBytes));
   }
   call.table = absl::StrCat(open.table->schema().keyspace, ".", open.table->schema().table);
   return open;
@@ -146,7 +145,7 @@ absl::StatusOr<BoundRequest> Service::Prepare(Call& call, const v1::PlanRequest&
     v1::PlanRequest rest = request;
     rest.clear_handle();
     if (rest.ByteSizeLong() > 0) {
-      return absl::InvalidArgumentError("a handle stands in for all other fields of a request");
+      return Invalid("a handle stands in for all other fields of a request");
     }
     return PrepareHandle(call, request.handle());
   }

@@ -149,8 +149,7 @@ absl::Status Service::PlanKeys(Call& call, const v1::PlanKeysRequest& request,
                                Sink<v1::PlanKeysResponse> sink) {
   const size_t batch_size = request.batch_size() == 0 ? 1024 : request.batch_size();
   if (batch_size > kMaxKeysPerBatch) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the batch size is past the limit of ", kMaxKeysPerBatch));
+    return Invalid("the batch size is past the limit of ", kMaxKeysPerBatch);
   }
   ASSIGN_OR_RETURN(const BoundRequest query, Prepare(call, request.plan()));
   ASSIGN_OR_RETURN(const planner::Plan plan, MakePlan(call, query));

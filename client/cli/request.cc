@@ -16,7 +16,7 @@ namespace saiplan::cli {
 namespace {
 
 absl::Status NotA(std::string_view flag, std::string_view value, std::string_view what) {
-  return absl::InvalidArgumentError(absl::StrCat(flag, ": '", value, "' is not ", what));
+  return Invalid(flag, ": '", value, "' is not ", what);
 }
 
 absl::StatusOr<absl::Duration> ParseTime(std::string_view flag, std::string_view text) {
@@ -87,7 +87,7 @@ absl::Status SetPlanning(const Flags& flags, v1::PlanRequest& request) {
     ASSIGN_OR_RETURN(*request.mutable_filter(), server::ReadTextFile("-"));
     // What should have written it has probably failed.
     if (absl::StripAsciiWhitespace(request.filter()).empty()) {
-      return absl::InvalidArgumentError("the filter on standard input is empty");
+      return Invalid("the filter on standard input is empty");
     }
   }
   request.set_max_ranges(flags.max_ranges);
@@ -130,9 +130,7 @@ absl::StatusOr<v1::PlanRequest> ToRequest(const Flags& flags) {
   if (flags.command == "scan") SetReading(flags, *request.mutable_read());
   for (const auto& [name, text] :
        {std::pair{"the filter", &request.filter()}, std::pair{"the schema", &request.schema()}}) {
-    if (!cql::IsUtf8(*text)) {
-      return absl::InvalidArgumentError(absl::StrCat(name, " is not UTF-8; save it as UTF-8"));
-    }
+    if (!cql::IsUtf8(*text)) return Invalid(name, " is not UTF-8; save it as UTF-8");
   }
   return request;
 }

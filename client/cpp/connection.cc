@@ -48,10 +48,10 @@ grpc::ChannelArguments TunedArguments(const Address& address) {
 absl::Status Connection::Open(const ConnectOptions& options) {
   ASSIGN_OR_RETURN(const Address address, Address::Parse(options.address));
   if (options.cert_file.empty() != options.key_file.empty()) {
-    return absl::InvalidArgumentError("a client certificate and its key go together");
+    return Invalid("a client certificate and its key go together");
   }
   if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
-    return absl::InvalidArgumentError("a token must be one word of printable ASCII");
+    return Invalid("a token must be one word of printable ASCII");
   }
   auto credentials = grpc::InsecureChannelCredentials();
   if (options.tls || !options.ca_file.empty() || !options.cert_file.empty()) {
@@ -61,7 +61,7 @@ absl::Status Connection::Open(const ConnectOptions& options) {
     ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(options.key_file));
     credentials = grpc::SslCredentials(tls);
   } else if (!options.token.empty() && !address.IsLoopback()) {
-    return absl::InvalidArgumentError("a token is sent only over TLS or to loopback");
+    return Invalid("a token is sent only over TLS or to loopback");
   }
   options_ = options;
   const auto channel = grpc::CreateCustomChannel("dns:///" + address.ToString(), credentials,

@@ -27,7 +27,7 @@ using When = RpcStream::When;
 absl::StatusOr<BoundRequest> PrepareCommand(Service& service, Call& call,
                                             const wire::v1::Descriptor& descriptor) {
   if (descriptor.type() != wire::v1::Descriptor::TYPE_COMMAND) {
-    return absl::InvalidArgumentError("the descriptor must be a command: a PlanRequest in JSON");
+    return Invalid("the descriptor must be a command: a PlanRequest in JSON");
   }
   v1::PlanRequest request;
   RETURN_IF_ERROR(ParseJson(descriptor.command(), request));

@@ -40,11 +40,11 @@ absl::Status CheckKeyPair(const std::string& cert, const std::string& key) {
                                                               SSL_CTX_free);
   SSL_CTX_set_default_passwd_cb(tls.get(), [](char*, int, int, void*) { return 0; });
   if (SSL_CTX_use_certificate_chain_file(tls.get(), cert.c_str()) != 1) {
-    return absl::InvalidArgumentError(absl::StrCat(cert, " is not a certificate in PEM"));
+    return Invalid(cert, " is not a certificate in PEM");
   }
   if (SSL_CTX_use_PrivateKey_file(tls.get(), key.c_str(), SSL_FILETYPE_PEM) != 1 ||
       SSL_CTX_check_private_key(tls.get()) != 1) {
-    return absl::InvalidArgumentError(absl::StrCat(key, " is not the unencrypted key of ", cert));
+    return Invalid(key, " is not the unencrypted key of ", cert);
   }
   return absl::OkStatus();
 }

@@ -110,7 +110,7 @@ class NodeListing {
 
   absl::StatusOr<std::vector<ReplicaRange>> Choose() const {
     if (cluster_.is_single) {
-      if (!absences_[0].empty()) return absl::InvalidArgumentError("the pin is damaged");
+      if (!absences_[0].empty()) return Invalid("the pin is damaged");
       return ring_.ranges;
     }
     auto usual =
@@ -141,7 +141,7 @@ class NodeListing {
       }
       nodes.insert(node);
     }
-    if (nodes.empty()) return absl::InvalidArgumentError("the split names no replicas");
+    if (nodes.empty()) return Invalid("the split names no replicas");
     return std::vector<int>(nodes.begin(), nodes.end());
   }
 

@@ -84,8 +84,7 @@ absl::StatusOr<PathGuard::Opened> PathGuard::Open(const std::string& path, int f
     const int cause = errno;
     if (!MayExplainFailure(walked)) return Denied(path);
     if (cause != ENOTDIR) return absl::ErrnoToStatus(cause, path);
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, " is not a folder; give the snapshot's folder"));
+    return Invalid(path, " is not a folder; give the snapshot's folder");
   }
   opened.path = RealPath(opened.descriptor, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot read /proc/self/fd");

@@ -76,9 +76,8 @@ absl::StatusOr<size_t> ParseFactor(const std::string& name, const std::string& t
   }
   size_t factor = 0;
   if (absl::SimpleAtoi(text, &factor) && factor <= kMaxReplicationFactor) return factor;
-  return absl::InvalidArgumentError(absl::StrCat("the replication factor '", name, "' is '", text,
-                                                 "', not a number from 0 to ",
-                                                 kMaxReplicationFactor));
+  return Invalid("the replication factor '", name, "' is '", text, "', not a number from 0 to ",
+                 kMaxReplicationFactor);
 }
 
 absl::StatusOr<std::vector<Owner>> SortedOwners(const std::vector<RingNode>& nodes) {
@@ -87,13 +86,12 @@ absl::StatusOr<std::vector<Owner>> SortedOwners(const std::vector<RingNode>& nod
     for (const cql::Token token : nodes[node].tokens)
       owners.push_back({token, static_cast<int>(node)});
   }
-  if (owners.empty()) return absl::InvalidArgumentError("the token map has no tokens");
+  if (owners.empty()) return Invalid("the token map has no tokens");
   std::ranges::sort(owners);
   const auto twin = std::ranges::adjacent_find(owners, {}, &Owner::token);
   if (twin == owners.end()) return owners;
-  return absl::InvalidArgumentError(absl::StrCat("the token map gives token ", twin->token,
-                                                 " to both ", nodes[twin->node].name, " and ",
-                                                 nodes[twin[1].node].name));
+  return Invalid("the token map gives token ", twin->token, " to both ", nodes[twin->node].name,
+                 " and ", nodes[twin[1].node].name);
 }
 
 // Each datacenter's factor. A bare replication_factor stands for those that are not named.
@@ -139,9 +137,8 @@ absl::StatusOr<Ring> PlaceReplicas(const Context& context, std::vector<RingNode>
       groups.emplace_back(ring.nodes, std::move(members), factor, true);
     }
   } else {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the replication class is '", option("class"),
-                     "', not SimpleStrategy or NetworkTopologyStrategy"));
+    return Invalid("the replication class is '", option("class"),
+                   "', not SimpleStrategy or NetworkTopologyStrategy");
   }
   cql::Token start = cql::kMinToken;
   for (size_t next = 0; next <= owners.size(); ++next) {

@@ -64,9 +64,8 @@ absl::Status CheckDatacenter(const Ring& ring, Consistency consistency,
   for (const int node : ring.ranges.front().nodes) replicated.insert(ring.nodes[node].datacenter);
   if ((StaysLocal(ring, consistency) ? replicated : known).contains(datacenter))
     return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the table has no replicas in datacenter '", datacenter,
-                   "'; set --datacenter to one of: ", absl::StrJoin(replicated, ", ")));
+  return Invalid("the table has no replicas in datacenter '", datacenter,
+                 "'; set --datacenter to one of: ", absl::StrJoin(replicated, ", "));
 }
 
 }  // namespace

@@ -45,8 +45,7 @@ absl::StatusOr<SidecarSnapshot> ContactOf(const Location& source,
   const std::vector<std::string> names = absl::StrSplit(source.path, '/', absl::SkipEmpty());
   const absl::StatusOr<Address> address = Address::Parse(source.authority);
   if (names.size() != 2 || !address.ok() || address->port == 0) {
-    return absl::InvalidArgumentError(
-        "a Sidecar source is sidecar://HOST:PORT/KEYSPACE/TABLE[?snapshot=NAME]");
+    return Invalid("a Sidecar source is sidecar://HOST:PORT/KEYSPACE/TABLE[?snapshot=NAME]");
   }
   return SidecarSnapshot{std::move(client),
                          {address->host, address->host, address->port, source.scheme == "sidecars"},
@@ -167,10 +166,10 @@ absl::StatusOr<Cluster> Sidecars::Open(const Context& context, Location source,
     return Invalid("in a source, unverified= takes true or false");
   }
   if (cluster.makes_snapshot) {
-    if (is_pinned) return absl::InvalidArgumentError("the pin names no snapshot");
+    if (is_pinned) return Invalid("the pin names no snapshot");
     options.ttl = request.snapshot_ttl;
     if (options.ttl < kShortestTtl || options.ttl > kLongestTtl) {
-      return absl::InvalidArgumentError("a snapshot's TTL must be from 1 minute to 68 years");
+      return Invalid("a snapshot's TTL must be from 1 minute to 68 years");
     }
     source.query["snapshot"] = contact.name = NewSnapshotName();
   }

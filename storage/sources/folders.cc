@@ -85,9 +85,9 @@ absl::StatusOr<size_t> NodeOf(const SnapshotFolder& folder, const TokenMap& map)
     }
   }
   if (owners.size() == 1) return owners.front();
-  return absl::InvalidArgumentError(absl::StrCat(
+  return Invalid(
       "the token map gives ", folder.source, " to ", owners.size(),
-      " nodes. Name it under one node's \"sources\", or keep it in a folder named as the node is"));
+      " nodes. Name it under one node's \"sources\", or keep it in a folder named as the node is");
 }
 
 // Cassandra tells "Rack1" from "rack1", so a slip of this kind would put replicas on other nodes.
@@ -101,9 +101,9 @@ absl::Status CheckLabels(const TokenMap& map, std::string RingNode::* label,
       other = &map.nodes.front();
       if ((other->*label).empty() == (node.*label).empty()) continue;
     }
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the token map gives ", other->name, " the ", what, " '", other->*label, "', and ",
-        node.name, " '", node.*label, "'; give each node one, spelled as `nodetool status` does"));
+    return Invalid("the token map gives ", other->name, " the ", what, " '", other->*label,
+                   "', and ", node.name, " '", node.*label,
+                   "'; give each node one, spelled as `nodetool status` does");
   }
   return absl::OkStatus();
 }
@@ -122,8 +122,7 @@ absl::StatusOr<std::vector<NodeFolders>> ApplyTokenMap(const Context& context,
     map.replication = schema->replication;
   }
   if (map.replication.empty()) {
-    return absl::InvalidArgumentError(
-        "the token map has no \"replication\", and the schema has no CREATE KEYSPACE");
+    return Invalid("the token map has no \"replication\", and the schema has no CREATE KEYSPACE");
   }
   ASSIGN_OR_RETURN(Ring ring, PlaceReplicas(context, map.nodes, map.replication));
   std::vector<NodeFolders> nodes(ring.nodes.size());
@@ -134,12 +133,11 @@ absl::StatusOr<std::vector<NodeFolders>> ApplyTokenMap(const Context& context,
       return std::ranges::binary_search(range.nodes, static_cast<int>(node));
     };
     if (nodes[node].empty() && std::ranges::none_of(ring.ranges, is_held)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("by the token map, ", ring.nodes[node].name, " in datacenter '",
-                       ring.nodes[node].datacenter,
-                       "' is no replica of any range; mend its tokens, its \"dc\" or the "
-                       "replication, or leave out ",
-                       folder.source));
+      return Invalid("by the token map, ", ring.nodes[node].name, " in datacenter '",
+                     ring.nodes[node].datacenter,
+                     "' is no replica of any range; mend its tokens, its \"dc\" or the "
+                     "replication, or leave out ",
+                     folder.source);
     }
     nodes[node].push_back(&folder);
     if (&folder == &folders.front()) cluster.datacenter = ring.nodes[node].datacenter;

@@ -188,7 +188,7 @@ absl::StatusOr<Cluster> OpenBackup(const Context& context, const StoredSource& s
   const std::vector<std::string> names = absl::StrSplit(source.location.Parameter("table"), '.');
   if (names.size() != 2 || !std::ranges::all_of(names, IsPlainName) ||
       !source.location.query.contains("backup")) {
-    return absl::InvalidArgumentError("a Medusa source ends in ?backup=NAME&table=KEYSPACE.TABLE");
+    return Invalid("a Medusa source ends in ?backup=NAME&table=KEYSPACE.TABLE");
   }
   const auto backup = std::make_shared<Backup>(context, source, metadata);
   RETURN_IF_ERROR(backup->Open());

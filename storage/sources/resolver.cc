@@ -20,13 +20,10 @@ struct Permitted {
 
 // Judges all the sources before any is contacted.
 absl::StatusOr<std::vector<Permitted>> Permit(const Pin& pin, const Grant& grant) {
-  if (pin.sources.empty()) return absl::InvalidArgumentError("no source was given");
-  if (pin.sources.size() > kMaxSources) {
-    return absl::InvalidArgumentError(absl::StrCat("there are over ", kMaxSources, " sources"));
-  }
+  if (pin.sources.empty()) return Invalid("no source was given");
+  if (pin.sources.size() > kMaxSources) return Invalid("there are over ", kMaxSources, " sources");
   if (pin.schema.size() > kMaxTextBytes || pin.token_map.size() > kMaxTextBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the schema or the token map is over ", kMaxTextBytes >> 20, " MiB"));
+    return Invalid("the schema or the token map is over ", kMaxTextBytes >> 20, " MiB");
   }
   std::vector<Permitted> sources;
   for (const std::string& text : pin.sources) {
@@ -34,9 +31,8 @@ absl::StatusOr<std::vector<Permitted>> Permit(const Pin& pin, const Grant& grant
     ASSIGN_OR_RETURN(PathGuard guard, PathGuard::To(location, grant));
     if ((location.medusa || location.is_sidecar()) &&
         (pin.sources.size() > 1 || !pin.token_map.empty())) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(location.ToString(),
-                       " stands for a whole cluster: give no other source, and no token map"));
+      return Invalid(location.ToString(),
+                     " stands for a whole cluster: give no other source, and no token map");
     }
     sources.push_back({std::move(location), std::move(guard)});
   }

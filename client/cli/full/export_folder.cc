@@ -174,7 +174,7 @@ absl::StatusOr<std::unique_ptr<ExportFolder>> ExportFolder::Open(
   if (IsUrl(path)) {
     ASSIGN_OR_RETURN(const storage::Location location, storage::Location::Parse(path));
     if (location.is_local() || location.is_sidecar() || location.medusa) {
-      return absl::InvalidArgumentError("--output must be a path, or an s3, gs or abfs URL");
+      return Invalid("--output must be a path, or an s3, gs or abfs URL");
     }
     ASSIGN_OR_RETURN(const storage::BucketPath bucket,
                      storage::OpenBucket(Context(), location, secrets));

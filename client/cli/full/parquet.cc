@@ -172,7 +172,7 @@ absl::StatusOr<int> PartitionColumn(const arrow::Schema& schema, const std::stri
                       : schema.num_fields() == 1                        ? "is the only column"
                                                                         : nullptr;
   if (fault == nullptr) return column;
-  return absl::InvalidArgumentError(absl::StrCat("--partition-by: ", name, " ", fault));
+  return Invalid("--partition-by: ", name, " ", fault);
 }
 
 std::string StemOf(size_t split) { return absl::StrFormat("part-%06d", split); }
