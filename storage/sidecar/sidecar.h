@@ -1,19 +1,48 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "base/small_cache.h"
 #include "storage/listing/cluster.h"
-#include "storage/listing/documents.h"
-#include "storage/request/location.h"
-#include "storage/request/pin.h"
+#include "storage/listing/metadata.h"
+#include "storage/listing/store.h"
 #include "storage/sidecar/sidecar_file.h"
-#include "storage/sidecar/sidecar_listing.h"
 
 namespace saiplan::storage {
+
+// Finds the files of one node's snapshot. Sidecar's own listing is not enough: it is cached by the
+// snapshot's name, and outlives the snapshot. Thread-safe.
+class SidecarLister {
+ public:
+  struct Options {
+    std::optional<absl::Duration> ttl;  // If set, the snapshot is made first.
+    bool is_ours = false;               // Its name was never used before, so its listing is true.
+    bool is_pinned = false;             // The pin has the schema, and vouches for the files.
+    bool allows_unverified = false;
+  };
+
+  // `local_data` are the data directories, in `disk`, of the node beside this process.
+  SidecarLister(std::vector<std::string> local_data, std::shared_ptr<const Store> disk,
+                Metadata& metadata)
+      : local_data_(std::move(local_data)), disk_(std::move(disk)), metadata_(metadata) {}
+
+  // NOT_FOUND if the node has no such snapshot.
+  absl::StatusOr<Node> List(const Context& context, const SidecarSnapshot& snapshot,
+                            const Options& options);
+
+ private:
+  absl::StatusOr<Node> FindOnDisk(const Context& context, const SidecarSnapshot& snapshot) const;
+
+  const std::vector<std::string> local_data_;
+  const std::shared_ptr<const Store> disk_;
+  Metadata& metadata_;
+  SmallCache<std::vector<Folder>> folders_{1 << 17};  // Weighed in files.
+};
 
 // Clusters, reached through Cassandra Sidecar. Contacts only the source's own host and the nodes
 // that it names. Thread-safe.

@@ -1,5 +1,3 @@
-#include "storage/sidecar/sidecar_listing.h"
-
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -11,6 +9,7 @@
 #include "storage/file/local_file.h"
 #include "storage/file/mapping.h"
 #include "storage/listing/snapshot_folder.h"
+#include "storage/sidecar/sidecar.h"
 
 namespace saiplan::storage {
 namespace {
