@@ -194,10 +194,12 @@ absl::StatusOr<v1::PinResponse> Service::Pin(Call& call, const v1::PinRequest& r
   return response;
 }
 
-absl::Status Service::Release(Call& call, const v1::ReleaseRequest& request) {
+absl::StatusOr<v1::ReleaseResponse> Service::Release(Call& call,
+                                                     const v1::ReleaseRequest& request) {
   wire::v1::Pin pin;
   RETURN_IF_ERROR(FromEnvelope(Envelope::kPin, request.pin(), pin));
-  return resolver_->Release(call.context, pin.sources(), *call.grant);
+  RETURN_IF_ERROR(resolver_->Release(call.context, pin.sources(), *call.grant));
+  return v1::ReleaseResponse();
 }
 
 absl::StatusOr<scanner::ScanOptions> ScanOptionsOf(const BoundRequest& query) {

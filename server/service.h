@@ -84,7 +84,7 @@ class Service {
   absl::StatusOr<v1::DescribeTableResponse> DescribeTable(Call& call,
                                                           const v1::DescribeTableRequest& request);
   absl::StatusOr<v1::PinResponse> Pin(Call& call, const v1::PinRequest& request);
-  absl::Status Release(Call& call, const v1::ReleaseRequest& request);
+  absl::StatusOr<v1::ReleaseResponse> Release(Call& call, const v1::ReleaseRequest& request);
 
   // Reads only the fields that name the data, and the slice.
   absl::StatusOr<PinnedTable> Open(Call& call, const v1::PlanRequest& request,

@@ -31,7 +31,7 @@ absl::StatusOr<v1::PlanTotals> LocalClient::Plan(const v1::PlanRequest& request,
 absl::Status LocalClient::Release(const v1::ReleaseRequest& request) {
   server::Call call(service_.tables(), &grant_);
   call.context.deadline = call.start + absl::Seconds(30);
-  return service_.Release(call, request);
+  return service_.Release(call, request).status();
 }
 
 }  // namespace saiplan

@@ -34,12 +34,6 @@ absl::Status Streaming(Service& service, RpcStream& stream) {
   });
 }
 
-absl::Status ReleasePin(Service& service, RpcStream& stream) {
-  ASSIGN_OR_RETURN(const auto request, stream.Parse<v1::ReleaseRequest>());
-  RETURN_IF_ERROR(service.Release(stream.call(), request));
-  return stream.Send(v1::ReleaseResponse(), When::kLast);
-}
-
 std::string_view Header(const grpc::ServerContext& context, const char* name) {
   const auto found = context.client_metadata().find(name);
   if (found == context.client_metadata().end()) return {};
@@ -128,7 +122,7 @@ class Planner final : public v1::raw::Planner::Service {
   ROUTE(ListValues, false, Streaming<v1::ListValuesRequest, &Api::ListValues>)
   ROUTE(DescribeTable, false, Unary<v1::DescribeTableRequest, &Api::DescribeTable>)
   ROUTE(Pin, false, Unary<v1::PinRequest, &Api::Pin>)
-  ROUTE(Release, false, ReleasePin)
+  ROUTE(Release, false, Unary<v1::ReleaseRequest, &Api::Release>)
   Router& router_;
 };
 
