@@ -1,7 +1,6 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
 #include "client/cli/flags.h"
 #include "saiplan/client.h"
 #include "saiplan/v1/planner.pb.h"

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
 #include "server/config.h"
-#include "storage/sources/resolver.h"
+#include "storage/request/request.h"
 
 namespace saiplan::server {
 

@@ -6,7 +6,6 @@
 #include <rocksdb/write_batch.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <filesystem>

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/context.h"
 #include "storage/listing/schemas.h"
 #include "storage/request/pin.h"
 #include "storage/request/snapshot.h"

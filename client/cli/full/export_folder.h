@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "storage/sources/resolver.h"
+#include "storage/request/request.h"
 
 namespace arrow::io {
 class OutputStream;

@@ -8,7 +8,6 @@
 #include <unicode/locid.h>
 #include <unicode/unistr.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/ascii.h"
