@@ -27,7 +27,13 @@ uint64_t ChecksumOf(const Node& node) {
 class NodeListing {
  public:
   NodeListing(Cluster& cluster, const SourceRequest& request, Pin& pin)
-      : cluster_(cluster), request_(request), pin_(pin) {}
+      : cluster_(cluster),
+        ring_(*cluster.ring),
+        request_(request),
+        pin_(pin),
+        listed_(ring_.nodes.size()),
+        failures_(ring_.nodes.size()),
+        absences_(ring_.nodes.size()) {}
 
   // Lists every node that could be chosen, so that any of them can stand in later.
   absl::Status Survey() {
@@ -185,12 +191,12 @@ class NodeListing {
   }
 
   Cluster& cluster_;
-  const Ring& ring_ = *cluster_.ring;
+  const Ring& ring_;
   const SourceRequest& request_;
   Pin& pin_;
-  std::vector<std::optional<Node>> listed_{ring_.nodes.size()};
-  std::vector<absl::Status> failures_{ring_.nodes.size()};
-  std::vector<std::string> absences_{ring_.nodes.size()};
+  std::vector<std::optional<Node>> listed_;
+  std::vector<absl::Status> failures_;
+  std::vector<std::string> absences_;
 };
 
 }  // namespace
