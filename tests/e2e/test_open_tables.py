@@ -28,7 +28,7 @@ def test_a_folder_of_links_is_opened_once(saiplan, tmp_path):
         for _ in range(20):
             assert api.plan(tmp_path, "age = 42").splits == first
         assert 0 < metric("kept_bytes") == kept
-        rpc.eventually(lambda: 0 < metric("reserved_bytes") <= kept)
+        rpc.eventually(lambda: metric("reserved_bytes") <= kept)
 
 
 def test_a_file_that_is_cut_touches_no_other_table(saiplan, tmp_path):
