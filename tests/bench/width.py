@@ -79,7 +79,8 @@ def time_features(table: BenchTable, scratch: Path) -> dict[str, Timing]:
     }
     rows = pa.ipc.open_stream(pa.memory_map(str(output))).read_all()
     timings["scan as CSV"] = scan("csv")
-    timings["  limit: Arrow's CSV writer"] = _time(lambda: csv.write_csv(rows, "/dev/null"))
+    if not table.shape.orders:  # Arrow writes no UUID or collection as CSV.
+        timings["  limit: Arrow's CSV writer"] = _time(lambda: csv.write_csv(rows, "/dev/null"))
     timings["scan as Parquet"] = scan("parquet", "--output", scratch / "parquet", "--overwrite")
     timings["  limit: Arrow's Parquet writer"] = _time(
         lambda: parquet.write_table(rows, scratch / "alone.parquet")
