@@ -1,4 +1,7 @@
-"""Times Spark through saiplan beside the Spark Cassandra Connector, and each client's full read."""
+"""Times Spark through saiplan beside the Spark Cassandra Connector, and each client's full read.
+
+With --reader it instead reads what `make bench-sources` asks for, which that benchmark times.
+"""
 
 import argparse
 import json
@@ -6,8 +9,9 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,10 +22,11 @@ from typing import Any
 from pyarrow import flight
 
 import saiplan
-from bench.tables import ROOT, SHAPES, BenchTable, filter_text, filters, write_missing
+from bench.tables import ROOT, SHAPES, USER_TYPES, BenchTable, filter_text, filters, write_missing
 from harness import rpc
 from harness.command import Saiplan
 from oracle.node import Node, free_ports
+from oracle.truth import Column, Table
 from support.flink import Flink, create_table
 from support.paths import DOWNLOADS
 from support.spark import load, spark_jar, spark_session
@@ -41,6 +46,73 @@ class Timing:
 
     def __str__(self) -> str:
         return f"{self.seconds:8.3f} s ({self.cpu_seconds:6.2f} CPU)"
+
+
+@dataclass(frozen=True)
+class Read:
+    server: str
+    sources: list[str]
+    where: str = ""
+    token_map_file: str | None = None
+
+    @property
+    def options(self) -> dict[str, object]:
+        """For Spark and Flink."""
+        ring = {"token_map_file": self.token_map_file} if self.token_map_file else {}
+        sources = ",".join(self.sources)
+        return {"server": self.server, "sources": sources, "bypass_result_cache": True, **ring}
+
+    @property
+    def token_map(self) -> str:
+        return Path(self.token_map_file).read_text() if self.token_map_file else ""
+
+
+Reader = Callable[[Read], int]  # Gives the number of rows, having received every column.
+
+
+def with_python(read: Read) -> int:
+    with saiplan.connect(read.server) as client:
+        batches = client.scan(
+            read.sources, read.where, token_map=read.token_map, bypass_result_cache=True
+        )
+        return sum(batch.num_rows for batch in batches)
+
+
+def count(frame: Any) -> int:
+    """Has Spark make and count every column of every row."""
+    return int(frame._jdf.queryExecution().toRdd().count())
+
+
+@contextmanager
+def spark_reader(version: str, home: Path) -> Iterator[Reader]:
+    settings = {"spark.master": f"local[{CORES}]", "spark.driver.memory": "4g"}
+    with spark_session(version, home, settings) as spark:
+        yield lambda read: count(load(spark, read.options).where(read.where or "true"))
+
+
+@contextmanager
+def flink_reader(version: str, home: Path) -> Iterator[Reader]:
+    tables: dict[str, Table] = {}
+
+    def with_flink(read: Read) -> int:
+        if read.sources[0] not in tables:
+            with saiplan.connect(read.server) as client:
+                found = client.describe(read.sources, token_map=read.token_map).columns
+            columns = [Column(c.name, c.type, c.role, False) for c in found]
+            tables[read.sources[0]] = Table("t", columns, USER_TYPES)
+        table = tables[read.sources[0]]
+        counts = ", ".join(f"COUNT(`{name}`)" for name in table.names("regular"))
+        select = f"SELECT COUNT(*), MAX(id), {counts} FROM t WHERE {read.where or 'TRUE'}"
+        return int(cluster.sql(create_table("t", table, read.options), select)[0][0])
+
+    with Flink(version, home, jvm_options=()) as cluster:
+        yield with_flink
+
+
+def answer_reads(reader: Reader) -> None:
+    """Takes a Read on each line of the standard input, and answers as oracle.jvm.call expects."""
+    for line in sys.stdin:
+        print(json.dumps({"result": reader(Read(**json.loads(line)))}), flush=True)
 
 
 def cpu_seconds(pid: int) -> float:
@@ -110,9 +182,6 @@ def compare_in_spark(
             "connector": theirs.options(keyspace="ks", table=table.name).load,
         }
 
-        def count(frame: Any) -> int:
-            return int(frame._jdf.queryExecution().toRdd().count())
-
         def run(way: str, where: str) -> int | None:
             """Loads the table, and has Spark make and count every column of the matching rows."""
             limit = Timer(_LONGEST_RUN_SECONDS, spark.sparkContext.cancelAllJobs)
@@ -163,30 +232,13 @@ def read_whole(version: str, table: BenchTable, server: str, scratch: Path) -> d
         with ThreadPoolExecutor(CORES) as threads:
             return sum(threads.map(read_split, rpc.tickets(raw, sources=[table.folder])))
 
-    def with_python() -> int:
-        with saiplan.connect(server) as client:
-            return sum(batch.num_rows for batch in client.scan(table.folder))
-
+    read = Read(server, [str(table.folder)])
     with_flight()
-    timings = {"raw Flight": measure(with_flight), "Python": measure(with_python)}
-
-    columns = "id BIGINT, account INT, age INT, city STRING, gender STRING, payload STRING"
-    create = create_table(
-        "t", f"{columns}, score DOUBLE", {"server": server, "source": table.folder}
-    )
-    counts = "COUNT(*), MAX(id), " + ", ".join(
-        f"COUNT({c.name})"
-        for c in saiplan.connect(server).describe(table.folder).columns
-        if c.role == "regular"
-    )
+    timings = {"raw Flight": measure(with_flight), "Python": measure(partial(with_python, read))}
     (scratch / "flink").mkdir()
-    with Flink(version, scratch / "flink", jvm_options=()) as cluster:
-
-        def with_flink() -> int:
-            return int(cluster.sql(create, f"SELECT {counts} FROM t")[0][0])
-
-        with_flink()
-        timings["Flink SQL"] = measure(with_flink)
+    with flink_reader(version, scratch / "flink") as with_flink:
+        with_flink(read)
+        timings["Flink SQL"] = measure(partial(with_flink, read))
     print("\nEvery row and column")
     for way, timing in timings.items():
         print(f"{way:>14}{timing}{timing.rows:10} rows")
@@ -195,15 +247,31 @@ def read_whole(version: str, table: BenchTable, server: str, scratch: Path) -> d
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--spark", required=True, help="the release, as fetched by make")
-    parser.add_argument("--flink", required=True, help="the release, as fetched by make")
+    parser.add_argument("--spark", help="the release, as fetched by make")
+    parser.add_argument("--flink", help="the release, as fetched by make")
     parser.add_argument("--table", choices=SHAPES, default="narrow_big")
     parser.add_argument("--seed", type=int, default=1, help="of the table and filters")
     parser.add_argument(
         "--measures", nargs="+", choices=("spark", "full"), default=("spark", "full")
     )
     parser.add_argument("--output", type=Path, default=Path("build/bench/clients.json"))
+    parser.add_argument("--reader", choices=("python", "spark", "flink"))
     arguments = parser.parse_args()
+    for engine in [arguments.reader] if arguments.reader else ["spark", "flink"]:
+        if engine != "python" and not getattr(arguments, engine):
+            parser.error(f"--{engine} is required")
+    if arguments.reader == "python":
+        answer_reads(with_python)
+        return 0
+    if arguments.reader:
+        start = {"spark": spark_reader, "flink": flink_reader}[arguments.reader]
+        with (
+            tempfile.TemporaryDirectory() as home,
+            start(getattr(arguments, arguments.reader), Path(home)) as reader,
+        ):
+            answer_reads(reader)
+        return 0
+
     table = BenchTable(ROOT.resolve(), arguments.table, arguments.seed)
     write_missing([table])
 

@@ -4,7 +4,6 @@ Each node has a loopback address of its own, and all share one port.
 """
 
 import json
-import os
 import re
 import shutil
 import socket
@@ -14,12 +13,14 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from sources.link import Exchange, Extent, Link
 
 MIN_TOKEN, MAX_TOKEN = -(2**63), 2**63 - 1
 STOCK_COMPONENTS = r"[a-zA-Z0-9_-]+(.db|TOC.txt)"
@@ -88,8 +89,10 @@ class Sidecar:
         nodes: Sequence[SidecarNode],
         placement: Mapping[int, Sequence[str]] | None = None,
         tls: ssl.SSLContext | None = None,
+        link: Link | None = None,
     ) -> None:
         self.home, self.tls = home, tls
+        self.link = link or Link()  # All nodes share it.
         self.nodes = {node.address: node for node in nodes}
         self.placement = dict(placement or {0: list(self.nodes)})
         self.schema = driver_schema(nodes[0].live, len(nodes))
@@ -155,6 +158,13 @@ class Sidecar:
                 self.folder(address, name, index).mkdir(parents=True, exist_ok=True)
                 if file.is_file():
                     shutil.copy(file, self.folder(address, name, index))
+        return self.source(name)
+
+    def lend_snapshot(self, name: str) -> str:
+        """Serves each node's live folder itself as a snapshot, which spares the copy."""
+        for address, node in self.nodes.items():
+            self.folder(address, name).parent.mkdir(parents=True, exist_ok=True)
+            self.folder(address, name).symlink_to(node.live.resolve())
         return self.source(name)
 
     def clear_snapshot(self, name: str, *addresses: str) -> None:
@@ -328,6 +338,7 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: _Server
+    exchange: Exchange
 
     def log_message(self, *_: Any) -> None:
         pass
@@ -340,8 +351,12 @@ class _Handler(BaseHTTPRequestHandler):
         )
         sidecar.requests.append(request)
         request.fault = sidecar.fault(request)
+        self.exchange = Exchange(self.command, self.path, request.component)
+        throttled = sidecar.link.receive(self.exchange, self.connection)
         time.sleep(sidecar.latency)
         try:
+            if throttled:
+                raise _Refusal(throttled, "Cassandra service is unavailable")
             self._admit(request)
             answer = sidecar.answer(request)
             if isinstance(answer, Path):
@@ -381,27 +396,31 @@ class _Handler(BaseHTTPRequestHandler):
         last = min(int(match[2]), size - 1) if match[1] and match[2] else size - 1
         if first > last:  # As for every empty file.
             raise _Refusal(416)
-        with path.open("rb") as file:
-            body = os.pread(file.fileno(), last - first + 1, first)
+        body = Extent(path, first, last + 1)
         headers = {"Accept-Ranges": "bytes"}
         if len(body) < size:  # The total is the range's length, not the file's.
             headers["Content-Range"] = f"bytes {first}-{last}/{len(body)}"
         self._send(request, 206 if len(body) < size else 200, body, headers)
 
     def _send(
-        self, request: Request, status: int, body: bytes, headers: Mapping[str, str] | None = None
+        self,
+        request: Request,
+        status: int,
+        body: bytes | Extent,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
-        request.status = status
+        request.status = self.exchange.status = status
         lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", f"Content-Length: {len(body)}"]
         lines += [f"{name}: {value}" for name, value in (headers or {}).items()]
         head = "".join(f"{line}\r\n" for line in [*lines, ""]).encode()
         if request.fault in ("short", "stall"):
-            body = body[: len(body) // 2]
+            half = len(body) // 2
+            body = body[:half] if isinstance(body, bytes) else replace(body, end=body.start + half)
         elif request.fault in ("reset", "lost answer"):
             head = body = b""
         if request.component and status < 300:
             request.sent = len(body)
-        self.wfile.write(head + body)
+        self.server.sidecar.link.answer(self.exchange, self.connection, head, body)
         if request.fault == "stall":
             self.server.sidecar.closing.wait()
         if request.fault == "reset":
