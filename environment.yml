@@ -17,6 +17,7 @@ dependencies:
   - libarrow=23.0.1
   - libarrow-flight=23.0.1
   - libparquet=23.0.1
+  - aws-sdk-cpp=1.11.747
   - openssl=3.6.5
   - cli11=2.7.2
   - lz4-c=1.10.0

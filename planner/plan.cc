@@ -19,7 +19,7 @@ PlanReport MakeReport(const Candidates& candidates) {
   const Table& table = *candidates.table;
   PlanReport report{.strategy = candidates.layout->strategy()};
   report.fallbacks = candidates.query.fallbacks;
-  candidates.hits.Report(report);
+  candidates.results.Report(report);
   const std::vector<LeafReport>& others = candidates.query.other_leaves;
   report.leaves.insert(report.leaves.end(), others.begin(), others.end());
   report.warnings = candidates.query.warnings;

@@ -9,6 +9,7 @@ namespace {
 // An index that is at fault is no error: plans will say so, and do without it.
 absl::Status WarmSSTable(const View& view, const Table& table, size_t number) {
   const SSTable& sstable = table.sstable(number);
+  view.Prefetch(sstable.PlanningFiles(/*with_rows=*/true));
   RETURN_IF_ERROR(FullOffsetTable(view, sstable, table.is_small()).status());
   if (sstable.has_clustering()) {
     sstable.OpenKeys(view, sai::SharedPart::kClusterings).IgnoreError();

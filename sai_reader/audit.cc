@@ -1,6 +1,7 @@
 #include "sai_reader/audit.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <utility>
 
@@ -121,9 +122,13 @@ class RowIds {
 
 class Auditor {
  public:
-  Auditor(const cql::Column& column, const TermCodec& codec, const TermsByRow& posted,
+  Auditor(const cql::Column& column, const TermCodec& codec, TermsByRow posted,
           const RowNumbering& numbering, const sstable::Header& header)
-      : column_(column), codec_(codec), posted_(posted), header_(header), ids_(numbering, header) {}
+      : column_(column),
+        codec_(codec),
+        posted_(std::move(posted)),
+        header_(header),
+        ids_(numbering, header) {}
 
   void Visit(const sstable::ColumnRow& row) {
     const std::optional<uint32_t> id = ids_.Next(row);
@@ -182,7 +187,7 @@ class Auditor {
 
   const cql::Column& column_;
   const TermCodec& codec_;
-  const TermsByRow& posted_;
+  const TermsByRow posted_;
   const sstable::Header& header_;
   RowIds ids_;
   std::vector<std::string> terms_;
@@ -234,38 +239,61 @@ std::optional<Audit> Audit::Parse(std::string_view bytes) {
   return audit;
 }
 
-absl::StatusOr<Audit> AuditIndex(const Context& context, const cql::Schema& schema,
-                                 const cql::Index& definition, const TermCodec& codec,
-                                 const ColumnIndex& index, const RowNumbering& numbering,
-                                 sstable::PartitionReader& reader) {
-  TermsByRow posted;
-  RETURN_IF_ERROR(posted.Read(context, index));
-  Auditor auditor(schema.columns[definition.column], codec, posted, numbering, reader.header());
-  RETURN_IF_ERROR(WalkColumn(reader, schema, definition.column,
-                             [&](const sstable::ColumnRow& row) { auditor.Visit(row); }));
-  return std::move(auditor).Finish();
+absl::StatusOr<std::vector<absl::StatusOr<Audit>>> AuditIndexes(
+    const Context& context, const cql::Schema& schema, std::span<const IndexedColumn> indexes,
+    const RowNumbering& numbering, sstable::PartitionReader& reader) {
+  std::vector<absl::StatusOr<Audit>> audits;
+  std::deque<Auditor> auditors;
+  sstable::Walk walk;
+  for (const auto& [column, codec, index] : indexes) {
+    TermsByRow posted;
+    if (const absl::Status status = posted.Read(context, *index); !status.ok()) {
+      if (IsInterruption(status) || indexes.size() == 1) return status;
+      audits.emplace_back(status);
+      continue;
+    }
+    audits.emplace_back(Audit());
+    auditors.emplace_back(schema.columns[column], *codec, std::move(posted), numbering,
+                          reader.header());
+    walk.columns.push_back(column);
+  }
+  RETURN_IF_ERROR(WalkColumns(
+      reader, schema, walk,
+      [&](size_t place, const sstable::ColumnRow& row) { auditors[place].Visit(row); }));
+  for (size_t place = 0; absl::StatusOr<Audit>& audit : audits) {
+    if (audit.ok()) audit = std::move(auditors[place++]).Finish();
+  }
+  return audits;
 }
 
-absl::StatusOr<bool> AgreesWithSample(const cql::Schema& schema, int column, const TermCodec& codec,
-                                      const ColumnIndex& index, const RowNumbering& numbering,
-                                      const Sample& sample, sstable::PartitionReader& reader) {
+absl::StatusOr<std::optional<int64_t>> CheckSample(const cql::Schema& schema,
+                                                   const IndexedColumn& indexed,
+                                                   const RowNumbering& numbering,
+                                                   const Sample& sample,
+                                                   sstable::PartitionReader& reader) {
+  const ColumnIndex& index = *indexed.index;
   RowIds ids(numbering, reader.header(), sample.first_row);
   bool agrees = true;
+  int64_t first_end = sstable::kNever;
   std::vector<uint32_t> rows;
   std::map<std::vector<std::string>, std::vector<uint32_t>> rows_by_terms;
   std::vector<std::string> terms;
-  const auto visit = [&](const sstable::ColumnRow& row) {
+  const auto visit = [&](size_t, const sstable::ColumnRow& row) {
     const std::optional<uint32_t> id = ids.Next(row);
     if (id) rows.push_back(*id);
     if (id && id == sample.row_with_value && row.cells.empty()) agrees = false;
     for (const sstable::Cell& cell : row.cells) {
-      if (!IsAlwaysIndexed(codec, cell, terms)) continue;
+      if (!IsAlwaysIndexed(*indexed.codec, cell, terms)) continue;
       if (id) rows_by_terms[terms].push_back(*id);
       agrees &= id.has_value();
+      first_end = std::min(first_end, row.last_expiry);
     }
   };
-  RETURN_IF_ERROR(
-      WalkColumn(reader, schema, column, visit, reader.stream().position() + sample.bytes));
+  const sstable::Walk walk = {.columns = {indexed.column},
+                              .enough = reader.stream().position() + sample.bytes,
+                              .reads_whole_rows = true};
+  RETURN_IF_ERROR(WalkColumns(reader, schema, walk, visit));
+  if (!agrees) return std::nullopt;
   const IdSet wanted = IdSet::OfSorted(index.row_count(), std::move(rows));
   for (const auto& [spellings, holders] : rows_by_terms) {
     TermRanges ranges;
@@ -273,40 +301,40 @@ absl::StatusOr<bool> AgreesWithSample(const cql::Schema& schema, int column, con
     ASSIGN_OR_RETURN(const Matches matches, index.Find(Unite(std::move(ranges))));
     ASSIGN_OR_RETURN(const IdSet posted, index.Decode(matches, &wanted));
     if (!std::ranges::all_of(holders, [&](uint32_t row) { return posted.Contains(row); }))
-      return false;
+      return std::nullopt;
   }
-  return agrees;
+  return first_end;
 }
 
-absl::StatusOr<std::optional<uint64_t>> RowsAfterLastValue(const cql::Schema& schema, int column,
-                                                           const TermCodec& codec,
-                                                           const RowNumbering& numbering,
-                                                           uint32_t last_row,
-                                                           sstable::PartitionReader& reader) {
+absl::StatusOr<std::optional<LastValue>> FindLastValue(const cql::Schema& schema,
+                                                       const IndexedColumn& indexed,
+                                                       const RowNumbering& numbering,
+                                                       sstable::PartitionReader& reader) {
+  const uint64_t last_row = indexed.index->segments().back().last_row;
   std::string wanted;
   if (numbering.clusterings != nullptr) {
     wanted = KeyStore::Cursor(*numbering.clusterings).At(last_row);
   }
-  std::optional<uint64_t> after;
+  std::optional<LastValue> last;
   std::string clustering;
   std::vector<std::string> terms;
-  const auto is_always_indexed = [&](const sstable::Cell& cell) {
-    return cell.liveness.expiry == sstable::kNever && IsAlwaysIndexed(codec, cell, terms);
-  };
-  RETURN_IF_ERROR(WalkColumn(reader, schema, column, [&](const sstable::ColumnRow& row) {
+  RETURN_IF_ERROR(WalkColumn(reader, schema, indexed.column, [&](const sstable::ColumnRow& row) {
     if (row.cells.empty()) {
-      if (after) ++*after;
+      if (last) ++last->rows_after;
       return;
     }
-    after.reset();
+    last.reset();
     if (row.token != numbering.tokens[last_row] || row.has_deletion) return;
     if (numbering.clusterings != nullptr) {
       ToComparable(reader.header().clustering_types, row.item->clustering, row.item->kind,
                    clustering);
     }
-    if (clustering == wanted && std::ranges::any_of(row.cells, is_always_indexed)) after = 0;
+    for (const sstable::Cell& cell : row.cells) {
+      if (clustering != wanted || !IsAlwaysIndexed(*indexed.codec, cell, terms)) continue;
+      last = {std::max(cell.liveness.expiry, last.value_or(LastValue()).expiry)};
+    }
   }));
-  return after;
+  return last;
 }
 
 }  // namespace saiplan::sai

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,12 +49,18 @@ struct RowNumbering {
   const KeyStore* clusterings;  // Null if the table has no clustering.
 };
 
-// Compares an index with every row of Data.db, which `reader` is set to read whole. The result does
-// not depend on the time.
-absl::StatusOr<Audit> AuditIndex(const Context& context, const cql::Schema& schema,
-                                 const cql::Index& definition, const TermCodec& codec,
-                                 const ColumnIndex& index, const RowNumbering& numbering,
-                                 sstable::PartitionReader& reader);
+// An opened index, and what gives its terms their meaning.
+struct IndexedColumn {
+  int column = 0;
+  const TermCodec* codec = nullptr;
+  const ColumnIndex* index = nullptr;
+};
+
+// Compares indexes with every row of Data.db, in one pass; `reader` is set to read it whole. The
+// results do not depend on the time. A damaged index fails alone.
+absl::StatusOr<std::vector<absl::StatusOr<Audit>>> AuditIndexes(
+    const Context& context, const cql::Schema& schema, std::span<const IndexedColumn> indexes,
+    const RowNumbering& numbering, sstable::PartitionReader& reader);
 
 // Some rows of Data.db, from the start of a partition.
 struct Sample {
@@ -62,18 +69,24 @@ struct Sample {
   std::optional<uint32_t> row_with_value;  // One that must hold a value, if it is among them.
 };
 
-// Whether the index has each value of the sample, at whose start `reader` stands.
-absl::StatusOr<bool> AgreesWithSample(const cql::Schema& schema, int column, const TermCodec& codec,
-                                      const ColumnIndex& index, const RowNumbering& numbering,
-                                      const Sample& sample, sstable::PartitionReader& reader);
+// Nothing unless the index has each value of the sample, at whose start `reader` stands. Else the
+// earliest time at which one of the rows with those values has expired altogether.
+absl::StatusOr<std::optional<int64_t>> CheckSample(const cql::Schema& schema,
+                                                   const IndexedColumn& indexed,
+                                                   const RowNumbering& numbering,
+                                                   const Sample& sample,
+                                                   sstable::PartitionReader& reader);
 
-// Reads Data.db from the start of a partition to its end. If the last row that holds a value of the
-// column has the id `last_row`, and every release indexes that value, gives the number of rows
-// after it.
-absl::StatusOr<std::optional<uint64_t>> RowsAfterLastValue(const cql::Schema& schema, int column,
-                                                           const TermCodec& codec,
-                                                           const RowNumbering& numbering,
-                                                           uint32_t last_row,
-                                                           sstable::PartitionReader& reader);
+struct LastValue {
+  int64_t expiry = 0;
+  uint64_t rows_after = 0;
+};
+
+// Reads Data.db from the start of a partition to its end. Nothing unless the last row that holds a
+// value of the column has the id of the index's last posting, and every release indexes that value.
+absl::StatusOr<std::optional<LastValue>> FindLastValue(const cql::Schema& schema,
+                                                       const IndexedColumn& indexed,
+                                                       const RowNumbering& numbering,
+                                                       sstable::PartitionReader& reader);
 
 }  // namespace saiplan::sai

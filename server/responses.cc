@@ -55,6 +55,7 @@ void AddSizes(const planner::Split& split, v1::Sizes& sizes) {
   sizes.set_token_ranges(sizes.token_ranges() + split.token_ranges.size());
   sizes.set_data_bytes(sizes.data_bytes() + split.data_bytes);
   sizes.set_file_bytes(sizes.file_bytes() + split.file_bytes);
+  sizes.set_requests(sizes.requests() + split.requests);
   sizes.set_sliced_bytes(sizes.sliced_bytes() + split.needed_bytes);
 }
 
@@ -184,7 +185,7 @@ void AddReport(const planner::PlanReport& report, const Table& table, size_t max
                      totals.fallbacks_size());
 }
 
-v1::DescribeTableResponse Describe(const Table& table) {
+v1::DescribeTableResponse Describe(const Table& table, std::span<const SSTableSummary> sstables) {
   constexpr std::string_view kRoles[] = {"partition_key", "clustering", "static", "regular"};
   constexpr std::string_view kTargets[] = {"value", "keys", "values", "entries"};
   constexpr std::string_view kKinds[] = {"sai", "vector", "other"};
@@ -208,8 +209,7 @@ v1::DescribeTableResponse Describe(const Table& table) {
     for (const auto& [key, value] : index.options)
       (*out.mutable_options())[Clip(key)] = Clip(value);
   }
-  for (size_t i = 0; i < table.sstable_count(); ++i) {
-    const SSTableSummary sstable = table.Summarize(i);
+  for (const SSTableSummary& sstable : sstables) {
     auto& out = *response.add_sstables();
     out.set_data_file(Clip(sstable.data_file));
     out.set_location(Clip(sstable.location, 8192));

@@ -177,7 +177,8 @@ absl::StatusOr<BoundRequest> Service::PrepareHandle(Call& call, std::string_view
 absl::StatusOr<v1::DescribeTableResponse> Service::DescribeTable(
     Call& call, const v1::DescribeTableRequest& request) {
   ASSIGN_OR_RETURN(const PinnedTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
-  v1::DescribeTableResponse response = Describe(*open.table);
+  ASSIGN_OR_RETURN(const auto sstables, open.table->Summarize(call.view));
+  v1::DescribeTableResponse response = Describe(*open.table, sstables);
   call.ClearSnapshots();
   AddWarnings(call.warnings, kMaxWarningBytes, *response.mutable_warnings());
   AddNotes(response.warnings(), *open.table, *response.mutable_notes());

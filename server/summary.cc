@@ -117,7 +117,8 @@ std::string Summarize(const v1::ExplainResponse& plan) {
   row("Candidates", Counted(planned.partitions(), "partition"), " in ",
       Counted(planned.token_ranges(), "token range"), " and ", Counted(totals.splits(), "split"));
   row("Decodes", Share(planned.sliced_bytes(), totals.table_data_bytes()));
-  row("Fetches", Share(planned.file_bytes(), totals.table_file_bytes()), ", in whole chunks");
+  row("Fetches", Share(planned.file_bytes(), totals.table_file_bytes()), ", in whole chunks and ",
+      Counted(planned.requests(), "request"));
   row("Planned in",
       absl::StrFormat("%.1f ms", 1e3 * static_cast<double>(totals.elapsed().seconds()) +
                                      1e-6 * totals.elapsed().nanos()),

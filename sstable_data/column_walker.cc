@@ -10,10 +10,16 @@
 namespace saiplan::sstable {
 namespace {
 
-class Walker {
+// Takes one column from the rows that a reader comes to.
+class ColumnPicker {
  public:
-  Walker(PartitionReader& reader, const cql::Schema& schema, int column)
-      : reader_(reader), schema_(schema), column_(schema.columns[column]) {
+  ColumnPicker(PartitionReader& reader, const cql::Schema& schema, int column,
+               bool reads_whole_rows)
+      : reader_(reader),
+        schema_(schema),
+        column_(schema.columns[column]),
+        reads_whole_rows_(reads_whole_rows) {
+    row_.item = &reader.item();
     for (const bool is_static : {false, true}) {
       const Header& header = reader.header();
       const auto& stored = is_static ? header.static_columns : header.regular_columns;
@@ -26,30 +32,8 @@ class Walker {
     }
   }
 
-  absl::Status Run(absl::FunctionRef<void(const ColumnRow&)> visit, uint64_t enough) {
-    row_.item = &reader_.item();
-    for (; !reader_.stream().at_limit(); ++row_.partition) {
-      if (!reader_.ReadPartitionHeader() || !StartPartition()) return reader_.status();
-      while (true) {
-        if (!reader_.ReadItem()) return reader_.status();
-        if (reader_.item().is_end()) break;
-        if (reader_.item().is_marker()) continue;
-        if (!ReadRow()) return reader_.stream().Malformed("a row is malformed");
-        row_.cells = cells_;
-        visit(row_);
-        if (reader_.stream().position() > enough) return absl::OkStatus();
-      }
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  struct Layout {
-    std::vector<int64_t> dropped_at;
-    size_t wanted = 0;  // The column's place in the header, plus one.
-  };
-
-  bool StartPartition() {
+  bool StartPartition(uint64_t number) {
+    row_.partition = number;
     row_.token = cql::TokenOf(reader_.key());
     if (column_.role != cql::ColumnRole::kPartitionKey) return true;
     if (!cql::SplitPartitionKey(reader_.key(), schema_.partition_key_size, key_parts_)) {
@@ -59,7 +43,8 @@ class Walker {
     return true;
   }
 
-  bool ReadRow() {
+  // Null if the row is malformed.
+  const ColumnRow* ReadRow() {
     const Item& item = reader_.item();
     const Layout& layout = item.is_static() ? static_ : regular_;
     RowDecoder decoder(reader_.header(), item);
@@ -75,22 +60,30 @@ class Walker {
       if (!was_live || cell.liveness.expiry > longest.expiry) longest = cell.liveness;
       was_live = true;
     };
-    const size_t limit = is_key ? layout.dropped_at.size() : layout.wanted;
-    if (!decoder.ForEachCell(limit, on_cell, [](size_t, int64_t) {})) return false;
-    if (!is_key || !was_live) return true;
-    if (column_.role == cql::ColumnRole::kPartitionKey) {
+    const size_t limit = is_key || reads_whole_rows_ ? layout.dropped_at.size() : layout.wanted;
+    if (!decoder.ForEachCell(limit, on_cell, [](size_t, int64_t) {})) return nullptr;
+    if (reads_whole_rows_) row_.last_expiry = longest.expiry;
+    if (was_live && column_.role == cql::ColumnRole::kPartitionKey) {
       cells_.push_back({longest, {}, key_value_});
-    } else if (!item.is_static()) {
+    } else if (was_live && is_key && !item.is_static()) {
       if (const cql::Value value = item.clustering[column_.position]) {
         cells_.push_back({longest, {}, *value});
       }
     }
-    return true;
+    row_.cells = cells_;
+    return &row_;
   }
+
+ private:
+  struct Layout {
+    std::vector<int64_t> dropped_at;
+    size_t wanted = 0;  // The column's place in the header, plus one.
+  };
 
   PartitionReader& reader_;
   const cql::Schema& schema_;
   const cql::Column& column_;
+  const bool reads_whole_rows_;
   Layout static_;
   Layout regular_;
   ColumnRow row_;
@@ -101,9 +94,30 @@ class Walker {
 
 }  // namespace
 
-absl::Status WalkColumn(PartitionReader& reader, const cql::Schema& schema, int column,
-                        absl::FunctionRef<void(const ColumnRow&)> visit, uint64_t enough) {
-  return Walker(reader, schema, column).Run(visit, enough);
+absl::Status WalkColumns(PartitionReader& reader, const cql::Schema& schema, const Walk& walk,
+                         absl::FunctionRef<void(size_t, const ColumnRow&)> visit) {
+  std::vector<ColumnPicker> pickers;
+  pickers.reserve(walk.columns.size());
+  for (const int column : walk.columns)
+    pickers.emplace_back(reader, schema, column, walk.reads_whole_rows);
+  for (uint64_t partition = 0; !reader.stream().at_limit(); ++partition) {
+    if (!reader.ReadPartitionHeader()) return reader.status();
+    for (ColumnPicker& picker : pickers) {
+      if (!picker.StartPartition(partition)) return reader.status();
+    }
+    while (true) {
+      if (!reader.ReadItem()) return reader.status();
+      if (reader.item().is_end()) break;
+      if (reader.item().is_marker()) continue;
+      for (size_t place = 0; place < pickers.size(); ++place) {
+        const ColumnRow* row = pickers[place].ReadRow();
+        if (row == nullptr) return reader.stream().Malformed("a row is malformed");
+        visit(place, *row);
+      }
+      if (reader.stream().position() > walk.enough) return absl::OkStatus();
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace saiplan::sstable

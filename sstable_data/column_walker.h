@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -21,12 +21,24 @@ struct ColumnRow {
   // Without tombstones and dropped cells. A key column has one, which expires when the row does,
   // unless the row was never live.
   std::span<const Cell> cells;
+  // When nothing of the row is live any more. Set only with `Walk::reads_whole_rows`.
+  int64_t last_expiry = kNever;
 };
 
-// Visits every row from the reader's position to its limit, empty static rows too. It stops
-// early after a row that ends past the offset `enough`.
-absl::Status WalkColumn(PartitionReader& reader, const cql::Schema& schema, int column,
-                        absl::FunctionRef<void(const ColumnRow&)> visit,
-                        uint64_t enough = UINT64_MAX);
+struct Walk {
+  std::vector<int> columns;
+  uint64_t enough = UINT64_MAX;  // It stops after a row that ends past this offset.
+  bool reads_whole_rows = false;
+};
+
+// Visits every row from the reader's position to its limit, empty static rows too. Each row is
+// visited once for each column, with that column's place in `walk`.
+absl::Status WalkColumns(PartitionReader& reader, const cql::Schema& schema, const Walk& walk,
+                         absl::FunctionRef<void(size_t, const ColumnRow&)> visit);
+
+inline absl::Status WalkColumn(PartitionReader& reader, const cql::Schema& schema, int column,
+                               absl::FunctionRef<void(const ColumnRow&)> visit) {
+  return WalkColumns(reader, schema, {{column}}, [&](size_t, const ColumnRow& row) { visit(row); });
+}
 
 }  // namespace saiplan::sstable

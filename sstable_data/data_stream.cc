@@ -9,18 +9,21 @@
 namespace saiplan::sstable {
 
 DataStream::DataStream(const Context& context, const storage::File& file, const ChunkMap& chunks,
-                       std::span<const ByteRange> planned, ReadAhead read_ahead)
-    : file_(&file),
+                       std::span<const ByteRange> planned, size_t readers)
+    : context_(&context),
+      file_(&file),
       chunks_(&chunks),
-      fetcher_(context, file, chunks.FileRanges(planned, file.is_local() ? 0 : kJoinedGapBytes),
-               read_ahead) {
+      offsets_(chunks.Covering(context, planned)),
+      fetcher_(context, file,
+               offsets_.ok() ? offsets_->FileRanges(planned, file.is_local() ? 0 : kJoinedGapBytes)
+                             : std::vector<ByteRange>(),
+               readers) {
   for (size_t i = 0; i < planned.size(); ++i) {
     const uint64_t end = planned[i].end;
     if (i + 1 == planned.size() || chunks.ChunkAt(planned[i + 1].start) > chunks.ChunkAt(end - 1)) {
       stops_.push_back(end);
     }
   }
-  fetcher_.Start();
 }
 
 void DataStream::Seek(ByteRange range) {
@@ -58,7 +61,11 @@ absl::Status DataStream::Require(uint64_t size) {
 
 absl::Status DataStream::AppendChunk() {
   const uint64_t chunk = chunks_->ChunkAt(buffered_.end);
-  const ByteRange stored_range = chunks_->FileRange(chunk);
+  const ByteRange whole = chunks_->DataRange(chunk);
+  if (offsets_.ok() && !offsets_->Covers(chunk))
+    offsets_ = chunks_->Covering(*context_, {&whole, 1});
+  RETURN_IF_ERROR(offsets_.status());
+  const ByteRange stored_range = offsets_->FileRange(chunk);
   if (!chunks_->MayBeChunk(stored_range)) {
     return absl::UnavailableError(absl::StrCat(
         file_->location(), ": its CompressionInfo.db was cut short while it was being read"));
@@ -69,7 +76,6 @@ absl::Status DataStream::AppendChunk() {
     return Damaged(file_->location(), ": checksum mismatch in the chunk at offset ",
                    stored_range.start);
   }
-  const ByteRange whole = chunks_->DataRange(chunk);
   const size_t size = whole.size();
   const auto stop = std::ranges::lower_bound(stops_, limit_);
   const size_t needed =

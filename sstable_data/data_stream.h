@@ -19,9 +19,9 @@ namespace saiplan::sstable {
 class DataStream {
  public:
   // `planned` is what will be read, in order; it only spares work, and may be empty.
-  // `context`, `file` and `chunks` must outlive the stream.
+  // `context`, `file` and `chunks` must outlive the stream. For `readers`, see Fetcher.
   DataStream(const Context& context, const storage::File& file, const ChunkMap& chunks,
-             std::span<const ByteRange> planned, ReadAhead read_ahead);
+             std::span<const ByteRange> planned, size_t readers);
 
   // Goes to the start of `range`, and keeps the window within it.
   void Seek(ByteRange range);
@@ -48,8 +48,10 @@ class DataStream {
   absl::Status AppendChunk();
   void UpdateWindow();
 
+  const Context* context_;
   const storage::File* file_;
   const ChunkMap* chunks_;
+  absl::StatusOr<ChunkMap> offsets_;  // The same, with the offsets of the chunks at hand.
   Fetcher fetcher_;
   std::vector<uint64_t> stops_;  // For each chunk in which planned ranges end, the last such end.
   std::string buffer_;

@@ -1,7 +1,6 @@
 #include "sstable_data/fetcher.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -15,46 +14,52 @@ namespace {
 
 constexpr uint64_t kLeastPiece = uint64_t{16} << 10;
 constexpr uint64_t kScanBytes = uint64_t{96} << 20;
-
-// Shrinks a remote scan's pieces so that it takes at most an eighth of the budget.
-ReadAhead WithinBudget(const Context& context, ReadAhead read_ahead) {
-  if (context.budget == nullptr || read_ahead.requests == 0) return read_ahead;
-  const uint64_t divisor = kScanBytes / (context.budget->limit / 8 + 1) + 1;
-  return {std::max(read_ahead.piece_bytes / divisor, kLeastPiece), read_ahead.requests,
-          std::max(read_ahead.bytes / divisor, kLeastPiece)};
-}
+// A local read that takes longer has waited for the disk. The disk is then told of the ranges
+// ahead, and reads a small gap sooner than it seeks over it.
+constexpr absl::Duration kLongestCachedRead = absl::Microseconds(150);
+constexpr uint64_t kHintedPieces = 32;
+constexpr uint64_t kHintedGap = 64 << 10;
 
 }  // namespace
 
-ReadAhead ReadAhead::For(const storage::File& file, size_t files) {
-  files = std::max<size_t>(files, 1);
+uint64_t GapToJoin(const storage::File& file, std::span<const ByteRange> ranges) {
+  constexpr size_t kFewRanges = 4;
+  if (file.link() == nullptr || ranges.size() <= kFewRanges) return 0;
+  const uint64_t span = ranges.back().end - ranges.front().start;
+  if (ranges.size() <= kFewRanges + span / storage::Link::kMostGapBytes) return 0;
+  return file.link()->GapBytes(absl::Now());
+}
+
+Fetcher::ReadAhead Fetcher::ReadAheadFor(const Context& context, const storage::File& file,
+                                         size_t readers) {
+  readers = std::max<size_t>(readers, 1);
   if (file.is_local()) {
     // Small pieces stay in the processor's cache until they are decompressed.
-    return {std::clamp<uint64_t>((uint64_t{1} << 20) / files, kLeastPiece, 128 << 10), 0};
+    return {std::clamp<uint64_t>((uint64_t{1} << 20) / readers, kLeastPiece, 128 << 10)};
   }
-  constexpr uint64_t kMostPiece = uint64_t{6} << 20;
   const size_t requests =
       file.link() != nullptr ? file.link()->requests() : RemoteThreads::kMostRequests;
-  const uint64_t share = std::max(kScanBytes / files, kLeastPiece);
-  return {std::clamp(share / 2, kLeastPiece, kMostPiece), std::max<size_t>(requests / files, 1),
-          share};
+  // Each file has room for two pieces, and a scan takes at most an eighth of the budget.
+  uint64_t bytes = std::max(kScanBytes, 2 * readers * storage::Link::kMostPieceBytes);
+  bytes = std::min(bytes, context.budget == nullptr ? kScanBytes : context.budget->limit / 8);
+  const uint64_t piece =
+      std::min({bytes / readers / 2, bytes / 16, storage::Link::kMostPieceBytes});
+  // Files differ in size, so each may ask for more than its share of requests.
+  return {std::max(piece, kLeastPiece), std::clamp<size_t>(2 * requests / readers, 1, requests),
+          std::max(bytes / readers, kLeastPiece)};
 }
 
 Fetcher::Fetcher(const Context& context, const storage::File& file, std::vector<ByteRange> planned,
-                 ReadAhead read_ahead)
+                 size_t readers)
     : context_(&context),
       file_(&file),
       planned_(std::move(planned)),
-      read_ahead_(WithinBudget(context, read_ahead)),
-      reservation_(Charge(context, planned_.empty()
+      read_ahead_(ReadAheadFor(context, file, readers)),
+      reservation_(Charge(context, planned_.empty() || !file.is_local()
                                        ? 0
                                        : std::min(read_ahead_.piece_bytes,
-                                                  planned_.back().end - planned_.front().start))) {}
-
-absl::Status Fetcher::Read(ByteRange range, char* out) const {
-  RETURN_IF_ERROR(context_->Check());
-  context_->data_bytes_read += range.size();
-  return file_->ReadAt(*context_, range.start, {out, range.size()});
+                                                  planned_.back().end - planned_.front().start))) {
+  StartDownloads(0);
 }
 
 ByteRange Fetcher::NextPiece(uint64_t offset) {
@@ -63,9 +68,8 @@ ByteRange Fetcher::NextPiece(uint64_t offset) {
   if (next_planned_ == planned_.size()) return {};
   const uint64_t start = std::max(offset, planned_[next_planned_].start);
   const uint64_t limit = start + read_ahead_.piece_bytes;
-  const uint64_t gap = file_->link() != nullptr ? file_->link()->GapBytes(absl::Now()) : 0;
-  while (gap > 0 && next_planned_ + 1 < planned_.size() &&
-         planned_[next_planned_ + 1].start < limit &&
+  const uint64_t gap = GapToJoin(*file_, planned_);
+  while (next_planned_ + 1 < planned_.size() && planned_[next_planned_ + 1].start < limit &&
          planned_[next_planned_ + 1].start - planned_[next_planned_].end <= gap) {
     ++next_planned_;
   }
@@ -75,103 +79,129 @@ ByteRange Fetcher::NextPiece(uint64_t offset) {
 
 void Fetcher::Finish(const Fetcher* fetcher, Download& download, ByteRange range) {
   std::call_once(download.once, [&] {
-    download.status = Interruptibly(fetcher->context_, [&] {
-      download.bytes.resize(range.size());
-      return fetcher->Read(range, download.bytes.data());
+    download.room = nullptr;
+    download.blob = Interruptibly(fetcher->context_, [&] {
+      fetcher->context_->data_bytes_read += range.size();
+      return fetcher->file_->ReadBlob(*fetcher->context_, range.start, range.size());
     });
   });
 }
 
 // A download that has begun is waited for, since it uses this fetcher. One that has not never will.
 void Fetcher::DropPiecesBefore(uint64_t offset) {
-  for (; !in_flight_.empty() && in_flight_.front().range.end <= offset; in_flight_.pop_front()) {
-    if (const auto& download = in_flight_.front().download) std::call_once(download->once, [] {});
+  for (; !ahead_.empty() && ahead_.front().range.end <= offset; ahead_.pop_front()) {
+    if (const auto& download = ahead_.front().download) std::call_once(download->once, [] {});
   }
 }
 
 // Asks for little until something has come: that shows the link's speed, and a reader with a limit
 // may need no more. It reads ahead only as far as the budget has room.
-void Fetcher::StartFetches(uint64_t offset) {
+void Fetcher::StartDownloads(uint64_t offset) {
   const uint64_t window = has_received_ ? read_ahead_.bytes : read_ahead_.piece_bytes / 2;
   uint64_t bytes = 0;
-  for (const Piece& piece : in_flight_) bytes += piece.range.size();
-  for (ByteRange next; in_flight_.size() < read_ahead_.requests && bytes < window &&
+  for (const Piece& piece : ahead_) bytes += piece.range.size();
+  for (ByteRange next; ahead_.size() < read_ahead_.requests && bytes < window &&
                        (next = NextPiece(offset)).size() > 0;
        bytes += next.size()) {
-    std::optional<Reservation> room = TryReserve(*context_, next.size());
-    const Piece& piece = in_flight_.emplace_back(next);
+    const std::optional<Reservation> room = TryReserve(*context_, next.size());
+    const Piece& piece =
+        ahead_.emplace_back(next, std::make_shared<Download>(room.value_or(nullptr)));
     if (!room) return;
-    in_flight_.back().download = std::make_shared<Download>(*std::move(room));
     RemoteThreads::Get().tasks.Post([this, next, wanted = std::weak_ptr(piece.download)] {
       if (const auto download = wanted.lock()) Finish(this, *download, next);
     });
   }
 }
 
-// Lists the next piece, and more if it is small. Several are read in one call.
-absl::Status Fetcher::Gather(uint64_t offset) {
+// Reads the next piece, and more in the same call if it is small.
+absl::Status Fetcher::ReadLocalPieces(uint64_t offset) {
   uint64_t size = 0;
+  std::vector<ByteRange> ranges;
   for (ByteRange next; size < read_ahead_.piece_bytes / 2 && (next = NextPiece(offset)).size() > 0;
        size += next.size()) {
-    in_flight_.push_back({next});
+    ranges.push_back(next);
   }
-  if (in_flight_.size() < 2) return absl::OkStatus();
-  gathered_.resize(std::max<size_t>(gathered_.size(), size));
+  if (ranges.empty()) return absl::OkStatus();
+  current_ = {};
+  local_pieces_.resize(std::max<size_t>(local_pieces_.size(), size));
   std::vector<storage::File::Read> reads;
-  for (std::span<char> room = gathered_; const Piece& piece : in_flight_) {
-    reads.push_back({piece.range.start, room.first(piece.range.size())});
-    room = room.subspan(piece.range.size());
+  for (std::span<char> room = local_pieces_; const ByteRange& range : ranges) {
+    reads.push_back({range.start, room.first(range.size())});
+    room = room.subspan(range.size());
   }
-  RETURN_IF_ERROR(context_->Check());
   context_->data_bytes_read += size;
+  const absl::Time start = absl::Now();
   RETURN_IF_ERROR(file_->ReadEach(*context_, reads));
+  if (absl::Now() - start > kLongestCachedRead || hinted_ > 0) HintAhead();
   for (size_t i = 0; i < reads.size(); ++i) {
-    in_flight_[i].gathered = {reads[i].out.data(), reads[i].out.size()};
+    ahead_.push_back({ranges[i], nullptr, {reads[i].out.data(), reads[i].out.size()}});
   }
   return absl::OkStatus();
 }
 
-// Appends at least one byte of `wanted` to the buffer.
-absl::Status Fetcher::Extend(ByteRange wanted) {
-  const uint64_t from = buffered_.end;
-  DropPiecesBefore(from);
-  if (read_ahead_.requests > 0) {
-    StartFetches(from);
-  } else if (in_flight_.empty()) {
-    RETURN_IF_ERROR(Gather(from));
+void Fetcher::HintAhead() {
+  const uint64_t window = kHintedPieces * read_ahead_.piece_bytes;
+  if (hinted_ > requested_ + window / 2) return;
+  uint64_t from = std::max(hinted_, requested_);
+  uint64_t left = window;
+  for (size_t i = next_planned_; i < planned_.size() && left > 0; ++i) {
+    if (planned_[i].end <= from) continue;
+    const uint64_t start = std::max(from, planned_[i].start);
+    while (i + 1 < planned_.size() && planned_[i].end - start < left &&
+           planned_[i + 1].start - planned_[i].end <= kHintedGap) {
+      ++i;
+    }
+    from = std::min(planned_[i].end, start + left);
+    file_->WillNeed(start, from - start);
+    left -= from - start;
   }
-  Piece piece{{from, wanted.end}, {}};
-  if (!in_flight_.empty() && in_flight_.front().range.start <= from) {
-    piece = std::move(in_flight_.front());
-    if (piece.download) Finish(this, *piece.download, piece.range);
-    in_flight_.pop_front();
-    has_received_ = true;
-    if (piece.download && piece.download->status.ok()) StartFetches(piece.range.end);
+  hinted_ = from;
+}
+
+absl::StatusOr<bool> Fetcher::Advance(uint64_t offset) {
+  RETURN_IF_ERROR(context_->Check());
+  DropPiecesBefore(offset);
+  if (!file_->is_local()) {
+    StartDownloads(offset);
+  } else if (ahead_.empty()) {
+    RETURN_IF_ERROR(ReadLocalPieces(offset));
   }
-  const size_t held = buffered_.size();
-  buffer_.resize(std::max<size_t>(buffer_.size(), held + (piece.range.end - from)));
-  if (piece.download) {
-    RETURN_IF_ERROR(piece.download->status);
-    piece.download->bytes.copy(&buffer_[held], piece.range.end - from, from - piece.range.start);
-  } else if (!piece.gathered.empty()) {
-    piece.gathered.copy(&buffer_[held], piece.range.end - from, from - piece.range.start);
-  } else {
-    RETURN_IF_ERROR(Read({from, piece.range.end}, &buffer_[held]));
+  if (ahead_.empty() || ahead_.front().range.start > offset) return false;
+  if (Piece& next = ahead_.front(); next.download) {
+    Finish(this, *next.download, next.range);
+    RETURN_IF_ERROR(next.download->blob.status());
+    next.bytes = next.download->blob->bytes;
   }
-  buffered_.end = piece.range.end;
-  return absl::OkStatus();
+  current_ = std::move(ahead_.front());
+  ahead_.pop_front();
+  has_received_ = true;
+  StartDownloads(current_.range.end);
+  return true;
 }
 
 absl::StatusOr<std::string_view> Fetcher::Get(ByteRange range) {
-  if (range.start < buffered_.start || range.start >= buffered_.end) {
-    buffered_ = {range.start, range.start};
-  } else if (range.end > buffered_.end) {
-    std::memmove(buffer_.data(), &buffer_[range.start - buffered_.start],
-                 buffered_.end - range.start);
-    buffered_.start = range.start;
+  if (range == joined_range_) return joined_;
+  joined_range_ = {};
+  joined_.clear();
+  for (uint64_t from = range.start; from < range.end; from = range.start + joined_.size()) {
+    bool is_held = from >= current_.range.start && from < current_.range.end;
+    if (from >= current_.range.end) {
+      ASSIGN_OR_RETURN(is_held, Advance(from));
+    }
+    if (!is_held) {
+      RETURN_IF_ERROR(context_->Check());
+      context_->data_bytes_read += range.end - from;
+      joined_.resize(range.size());
+      RETURN_IF_ERROR(file_->ReadAt(*context_, from, std::span(joined_).last(range.end - from)));
+      break;
+    }
+    const std::string_view part =
+        current_.bytes.substr(from - current_.range.start, range.end - from);
+    if (part.size() == range.size()) return part;
+    joined_.append(part);
   }
-  while (buffered_.end < range.end) RETURN_IF_ERROR(Extend(range));
-  return std::string_view(buffer_).substr(range.start - buffered_.start, range.size());
+  joined_range_ = range;
+  return joined_;
 }
 
 }  // namespace saiplan::sstable

@@ -17,32 +17,65 @@ class Summary {
     uint64_t position = 0;  // In Index.db.
   };
 
-  explicit Summary(std::string_view bytes) {
-    ByteReader reader(bytes);
+  // A page that cannot be read is as good as malformed. `file` must outlive this.
+  explicit Summary(const IndexFile& file) : file_(file) {
+    ByteReader reader(file.Need(0, kHeaderSize) ? file.bytes : "");
     reader.Skip(4);
     const uint64_t count = reader.Big<uint32_t>();
     const auto size = reader.Big<uint64_t>();
     reader.Skip(8);
     body_ = reader.Bytes(size);
-    keys_ = reader.rest();
+    if (reader.ok() && file.Need(reader.position(), reader.remaining())) keys_ = reader.rest();
     if (reader.ok() && count * 4 <= size) count_ = count;
   }
 
   size_t count() const { return count_; }
-  std::string_view first_and_last_key() const { return keys_; }
+
+  absl::StatusOr<cql::TokenRange> Tokens() const {
+    ByteReader reader(keys_);
+    const cql::Token first = cql::TokenOf(reader.Bytes(reader.Big<uint32_t>()));
+    const cql::Token last = cql::TokenOf(reader.Bytes(reader.Big<uint32_t>()));
+    if (!reader.ok() || first == cql::kMinToken) return Damaged("it is cut short");
+    return cql::TokenRange{first - 1, last};
+  }
+
+  // The first sample from `begin` whose token is above `token`.
+  size_t After(cql::Token token, size_t begin) const {
+    const auto is_passed = [&](size_t index) { return At(index).token <= token; };
+    // Tokens lie evenly, so a search from just before the likely place touches few pages.
+    const cql::TokenRange all =
+        file_.fetch ? Tokens().value_or(cql::TokenRange()) : cql::TokenRange{token, token};
+    if (!all.empty() && token > all.start && count_ > 0) {
+      const double share =
+          static_cast<double>(cql::TokenRange{all.start, std::min(token, all.end)}.width()) /
+          static_cast<double>(all.width());
+      const auto likely = static_cast<size_t>(share * static_cast<double>(count_ - 1));
+      for (size_t back = 32; likely > begin + back; back *= 2) {
+        if (is_passed(likely - back)) return Gallop(likely - back, count_, is_passed);
+      }
+    }
+    return Gallop(begin, count_, is_passed);
+  }
 
   // A malformed sample has a position past any file.
   Sample At(size_t index) const {
+    if (!file_.Need(kHeaderSize + index * 4, 8)) return {cql::kMaxToken, ~uint64_t{0}};
     const uint64_t start = LoadLittle<uint32_t>(body_.data() + index * 4);
     const uint64_t end =
         index + 1 < count_ ? LoadLittle<uint32_t>(body_.data() + index * 4 + 4) : body_.size();
     ByteReader reader(body_, start);
+    if (end - start > kLongestSample || !file_.Need(kHeaderSize + start, end - start))
+      reader.Fail();
     const std::string_view key = reader.Bytes(end - start - 8);
     const auto position = reader.Little<uint64_t>();
     return {cql::TokenOf(key), reader.ok() ? position : ~uint64_t{0}};
   }
 
  private:
+  static constexpr uint64_t kHeaderSize = 24;
+  static constexpr uint64_t kLongestSample = 0xFFFF + 8;
+
+  const IndexFile& file_;
   std::string_view body_;
   std::string_view keys_;
   size_t count_ = 0;
@@ -121,8 +154,7 @@ class Seeker {
 
   [[gnu::noinline]] absl::Status EnterBlock(cql::Token token) {
     started_ = true;
-    next_sample_ = Gallop(next_sample_, summary_.count(),
-                          [&](size_t index) { return summary_.At(index).token <= token; });
+    next_sample_ = summary_.After(token, next_sample_);
     block_last_ =
         next_sample_ < summary_.count() ? summary_.At(next_sample_).token : cql::kMaxToken;
     // Downsampling may drop the first sample, so the file's start stands in for it.
@@ -178,10 +210,8 @@ absl::StatusOr<RowIndex> ParseRowIndex(const Entry& entry, const Header& header)
 
 class BigIndex final : public PrimaryIndex {
  public:
-  BigIndex(IndexFile index, storage::Blob summary)
-      : index_(std::move(index)),
-        summary_blob_(std::move(summary)),
-        summary_(summary_blob_.bytes) {}
+  BigIndex(IndexFile index, IndexFile summary)
+      : index_(std::move(index)), summary_file_(std::move(summary)), summary_(summary_file_) {}
 
   [[gnu::flatten]] absl::Status ForEach(Visitor visit) const override {
     std::vector<IndexedPartition> batch(kBatchSize);
@@ -223,27 +253,23 @@ class BigIndex final : public PrimaryIndex {
 
  private:
   bool EndsAtLastKey(cql::Token passed) const {
-    const absl::StatusOr<cql::TokenRange> tokens = TokensOfSummary(summary_blob_.bytes);
+    const absl::StatusOr<cql::TokenRange> tokens = summary_.Tokens();
     return tokens.ok() && tokens->end <= passed;
   }
 
   IndexFile index_;
-  storage::Blob summary_blob_;
+  IndexFile summary_file_;
   Summary summary_;
 };
 
 }  // namespace
 
-std::unique_ptr<PrimaryIndex> OpenBigIndex(IndexFile index, storage::Blob summary) {
+std::unique_ptr<PrimaryIndex> OpenBigIndex(IndexFile index, IndexFile summary) {
   return std::make_unique<BigIndex>(std::move(index), std::move(summary));
 }
 
-absl::StatusOr<cql::TokenRange> TokensOfSummary(std::string_view summary) {
-  ByteReader reader(Summary(summary).first_and_last_key());
-  const cql::Token first = cql::TokenOf(reader.Bytes(reader.Big<uint32_t>()));
-  const cql::Token last = cql::TokenOf(reader.Bytes(reader.Big<uint32_t>()));
-  if (!reader.ok() || first == cql::kMinToken) return Damaged("it is cut short");
-  return cql::TokenRange{first - 1, last};
+absl::StatusOr<cql::TokenRange> TokensOfSummary(const IndexFile& summary) {
+  return Summary(summary).Tokens();
 }
 
 }  // namespace saiplan::sstable

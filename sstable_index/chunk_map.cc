@@ -29,9 +29,10 @@ absl::Status ChunkMap::SetChunkSize(uint32_t size) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ChunkMap> ChunkMap::Compressed(storage::Blob info, uint64_t file_size) {
+absl::StatusOr<ChunkMap> ChunkMap::WithoutOffsets(std::string_view start, uint64_t info_size,
+                                                  uint64_t file_size) {
   ChunkMap map;
-  ByteReader reader(info.bytes);
+  ByteReader reader(start);
   const std::string_view compressor = reader.ShortPrefixed();
   for (auto options = reader.Big<uint32_t>(); options > 0 && reader.ok(); --options) {
     reader.ShortPrefixed();
@@ -40,9 +41,11 @@ absl::StatusOr<ChunkMap> ChunkMap::Compressed(storage::Blob info, uint64_t file_
   const auto chunk_size = reader.Big<uint32_t>();
   map.raw_threshold_ = reader.Big<uint32_t>();
   map.data_size_ = reader.Big<uint64_t>();
-  const uint64_t chunks = reader.Big<uint32_t>();
-  map.table_ = reader.Bytes(chunks * 8);
-  if (!reader.ok() || !reader.empty()) return Damaged("its length does not fit its chunk count");
+  const uint64_t chunks = map.chunk_count_ = reader.Big<uint32_t>();
+  map.table_start_ = reader.position();
+  if (!reader.ok() || map.table_start_ + chunks * 8 != info_size) {
+    return Damaged("its length does not fit its chunk count");
+  }
   const auto* name = std::find_if(kCodecNames.begin() + 1, kCodecNames.end(), [&](auto codec) {
     return compressor == absl::StrCat(codec, "Compressor");
   });
@@ -56,14 +59,40 @@ absl::StatusOr<ChunkMap> ChunkMap::Compressed(storage::Blob info, uint64_t file_
   if (map.data_size_ > chunks << map.shift_ || chunks > map.ChunksNeeded() + 1) {
     return Damaged(chunks, " chunks cannot hold ", map.data_size_, " bytes");
   }
-  for (uint64_t chunk = 0; chunk < chunks; ++chunk) {
-    const ByteRange range = map.FileRange(chunk);
-    if ((chunk == 0 && range.start != 0) || !map.MayBeChunk(range)) {
+  return map;
+}
+
+absl::Status ChunkMap::CheckOffsets(uint64_t first, uint64_t end) const {
+  for (uint64_t chunk = first; chunk < end; ++chunk) {
+    const ByteRange range = FileRange(chunk);
+    if ((chunk == 0 && range.start != 0) || !MayBeChunk(range) || range.end > file_size_) {
       return Damaged("chunk ", chunk, " at offset ", range.start,
-                     " does not fit in Data.db, which has ", file_size, " bytes");
+                     " does not fit in Data.db, which has ", file_size_, " bytes");
     }
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ChunkMap> ChunkMap::Compressed(storage::Blob info, uint64_t file_size) {
+  ASSIGN_OR_RETURN(ChunkMap map, WithoutOffsets(info.bytes, info.bytes.size(), file_size));
+  map.table_ = info.bytes.substr(map.table_start_);
   map.blob_ = std::move(info);
+  RETURN_IF_ERROR(map.CheckOffsets(0, map.chunk_count_));
+  return map;
+}
+
+absl::StatusOr<ChunkMap> ChunkMap::Covering(const Context& context,
+                                            std::span<const ByteRange> ranges) const {
+  ChunkMap map = *this;
+  if (source_ == nullptr || ranges.empty()) return map;
+  // Ranges are out of order only if their offset table was cut short, which the view then reports.
+  const uint64_t last = ChunkAt(std::min(ranges.back().end, data_size_) - 1);
+  map.first_chunk_ = ChunkAt(ranges.front().start);
+  if (last < map.first_chunk_ || last >= chunk_count_) return map;
+  ASSIGN_OR_RETURN(map.blob_, source_->read(context, {table_start_ + map.first_chunk_ * 8,
+                                                      table_start_ + EndOfOffsets(last) * 8}));
+  map.table_ = map.blob_.bytes;
+  RETURN_IF_ERROR(About(source_->location, map.CheckOffsets(map.first_chunk_, last + 1)));
   return map;
 }
 
@@ -85,8 +114,8 @@ absl::StatusOr<ChunkMap> ChunkMap::Uncompressed(std::optional<storage::Blob> che
 
 ByteRange ChunkMap::FileRange(uint64_t chunk) const {
   if (codec_ == Codec::kUncompressed) return DataRange(chunk);
-  const char* offset = table_.data() + chunk * 8;
-  const bool last = (chunk + 1) * 8 == table_.size();
+  const char* offset = table_.data() + (chunk - first_chunk_) * 8;
+  const bool last = chunk + 1 == chunk_count_;
   return {LoadBig<uint64_t>(offset), last ? file_size_ : LoadBig<uint64_t>(offset + 8)};
 }
 
@@ -119,6 +148,7 @@ std::optional<uint32_t> ChunkMap::Checksum(uint64_t chunk) const {
   joined.Reserve(touched.size());
   end = 0;
   for (const ByteRange& run : touched) {
+    if (!Covers(run.start) || !Covers(run.end - 1)) break;
     const ByteRange stored = {FileRange(run.start).start, FileRange(run.end - 1).end};
     if (stored.start < end || stored.end <= stored.start) break;  // See FileRange.
     joined.Add(stored, (end > 0) & (stored.start <= end + max_gap));

@@ -61,10 +61,10 @@ class PrimaryIndex {
 };
 
 // Without `summary` it cannot seek.
-std::unique_ptr<PrimaryIndex> OpenBigIndex(IndexFile index, storage::Blob summary);
+std::unique_ptr<PrimaryIndex> OpenBigIndex(IndexFile index, IndexFile summary);
 absl::StatusOr<std::unique_ptr<PrimaryIndex>> OpenBtiIndex(IndexFile partitions, IndexFile rows);
 
 // The span of tokens that Summary.db states. It has no checksum, so it must not prune.
-absl::StatusOr<cql::TokenRange> TokensOfSummary(std::string_view summary);
+absl::StatusOr<cql::TokenRange> TokensOfSummary(const IndexFile& summary);
 
 }  // namespace saiplan::sstable

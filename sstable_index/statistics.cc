@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <limits>
@@ -113,13 +114,20 @@ absl::Status ReadStats(std::string_view bytes, Statistics& statistics) {
   statistics.max_timestamp = reader.Big<int64_t>();
   const auto first_expiry = reader.Big<uint32_t>();
   if (first_expiry != (legacy ? 0x7FFFFFFFU : 0xFFFFFFFFU)) statistics.first_expiry = first_expiry;
-  reader.Skip(8);  // The last expiry and the least TTL.
+  reader.Skip(4);  // The last expiry.
+  // This one counts tombstones as 0. A flush leaves them out of the header's.
+  statistics.least_ttl = std::max(reader.Big<uint32_t>(), statistics.header.base_ttl);
   statistics.has_ttl = reader.Big<uint32_t>() != 0;
   statistics.compressed = std::bit_cast<double>(reader.Big<uint64_t>()) >= 0;
   statistics.fingerprint = Checksum(bytes.substr(0, reader.position()), statistics.fingerprint);
   reader.Skip(4);
-  reader.Skip(uint64_t{reader.Big<uint32_t>()} * (legacy ? 16 : 12));  // Tombstone drop times.
-  reader.Skip(12);                                                     // Level and repair time.
+  for (auto points = reader.Big<uint32_t>(); points > 0 && reader.ok(); --points) {
+    const auto bits = reader.Big<uint64_t>();
+    const double time = legacy ? std::bit_cast<double>(bits) : static_cast<double>(bits);
+    statistics.expiries.push_back(time >= 0 && time < 0x1p40 ? static_cast<int64_t>(time) : 0);
+    reader.Skip(legacy ? 8 : 4);  // How many it stands for.
+  }
+  reader.Skip(12);  // Level and repair time.
   if (!legacy) {
     for (uint64_t types = reader.VInt(); types > 0 && reader.ok(); --types) reader.VIntPrefixed();
   }

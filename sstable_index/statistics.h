@@ -43,7 +43,10 @@ struct Statistics {
   int64_t max_timestamp = 0;
   // Over all deletions and expiries, in seconds; kNever if there are none.
   int64_t first_expiry = kNever;
+  // The same times, rounded up, and merged into at most 100 points. They ascend.
+  std::vector<int64_t> expiries;
   bool has_ttl = false;
+  uint32_t least_ttl = 0;  // No cell that expires has a shorter one.
   bool compressed = false;
   // Bounds of the first clustering column, in stored order; nothing if unbounded.
   std::optional<std::string> first_clustering;

@@ -16,9 +16,26 @@ struct Pages {
 
 }  // namespace
 
+absl::StatusOr<storage::Blob> ReadByPages(const Context& context, storage::Cache& cache,
+                                          const storage::File& file, sstable::ByteRange range,
+                                          uint64_t page_bytes) {
+  const uint64_t start = range.start / page_bytes * page_bytes;
+  const uint64_t end =
+      std::min((range.end + page_bytes - 1) / page_bytes * page_bytes, file.size());
+  ASSIGN_OR_RETURN(const std::string key,
+                   KeyOf(context, absl::StrCat("pages", start, "-", end), std::array{&file}));
+  std::optional<storage::Blob> pages = cache.Get(context, key);
+  if (!pages) {
+    ASSIGN_OR_RETURN(pages, file.ReadBlob(context, start, end - start));
+    cache.Put(key, {&pages->bytes, 1});
+  }
+  pages->bytes = pages->bytes.substr(range.start - start, range.size());
+  return *std::move(pages);
+}
+
 absl::StatusOr<sstable::IndexFile> OpenByPages(const View& view, const storage::File& file) {
   const uint64_t size = file.size();
-  if (size == 0) return sstable::IndexFile();
+  if (file.is_local() || size <= view.thresholds().largest_unpaged_bytes) return view.Load(file);
   ASSIGN_OR_RETURN(const std::string key, KeyOf(view, "pages", std::array{&file}));
   // Only the pages that are filled take memory.
   void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
@@ -34,13 +51,14 @@ absl::StatusOr<sstable::IndexFile> OpenByPages(const View& view, const storage::
     uint64_t start = offset / page * page;
     while (filled.contains(start)) start += page;
     if (start >= end) return true;
-    const uint64_t length = std::min((end + page - 1) / page * page, size) - start;
-    const auto pages = view.Get<Pages>(absl::StrCat(key, start, "+", length),
-                                       [&](const View&) -> absl::StatusOr<Pages> {
-                                         Pages read = {std::string(length, '\0')};
-                                         RETURN_IF_ERROR(file.ReadAt(view, start, read.bytes));
-                                         return read;
-                                       });
+    const sstable::ByteRange range = {start, std::min((end + page - 1) / page * page, size)};
+    const auto pages = view.Get<Pages>(
+        absl::StrCat(key, start, "+", range.end), [&](const View& maker) -> absl::StatusOr<Pages> {
+          ASSIGN_OR_RETURN(const storage::Blob read,
+                           ReadByPages(view, view.cache(), file, range, page));
+          maker.Hold(read.mapping);
+          return Pages{std::string(read.bytes)};
+        });
     if (!pages.ok()) return false;
     std::ranges::copy((*pages)->bytes, bytes + start);
     for (; start < end; start += page) filled.insert(start);

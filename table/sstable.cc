@@ -3,19 +3,27 @@
 #include <optional>
 #include <utility>
 
+#include "base/single_flight.h"
 #include "base/status.h"
 #include "table/paged_file.h"
 
 namespace saiplan {
 namespace {
 
-enum MetadataFile : uint8_t { kData, kStatistics, kCompression, kChecksums, kSummary };
+enum MetadataFile : uint8_t { kData, kStatistics, kCompression, kChecksums };
 
 // FilesOf(kTokens) ends each list from IndexFiles.
 constexpr size_t kRowIdFiles = 2;
+// Of CompressionInfo.db: the compressor and its options, which are a few words.
+constexpr uint64_t kLongestChunkHeader = 4096;
 
 struct OpenedIndex {
   std::unique_ptr<sstable::PrimaryIndex> index;
+  static size_t memory() { return 0; }
+};
+
+struct Stated {
+  cql::TokenRange tokens;
   static size_t memory() { return 0; }
 };
 
@@ -44,28 +52,51 @@ absl::StatusOr<std::vector<sai::Component>> LoadComponents(const View& view,
 }
 
 sai::FileGroup SSTable::MetadataFiles() const {
-  // Only nb lacks its first and last key in Statistics.db.
-  const bool needs_summary = files_.format() == sstable::Format::kNb;
   return {&files_.data(), files_.Find("Statistics.db"), files_.Find("CompressionInfo.db"),
-          files_.Find("CRC.db"), needs_summary ? files_.summary_or_rows() : nullptr};
+          files_.Find("CRC.db")};
 }
 
 absl::Status SSTable::Open(const View& view) {
   metadata_files_ = MetadataFiles();
-  // Cassandra rewrites Statistics.db and Summary.db in place, but not what we take from them.
+  // Cassandra rewrites Statistics.db in place, but not what we take from it.
   const sai::FileGroup lasting = {metadata_files_[kData], metadata_files_[kCompression],
                                   metadata_files_[kChecksums]};
   ASSIGN_OR_RETURN(key_, KeyOf(view, "data", lasting));
   ASSIGN_OR_RETURN(const std::string metadata_key,
                    KeyOf(view, key_, std::span(metadata_files_).subspan(kStatistics, 1)));
-  ASSIGN_OR_RETURN(metadata_, view.Get<Metadata>(metadata_key, [&](const View& maker) {
-    return ReadMetadata(maker);
-  }));
+  // The offsets of a large remote SSTable's chunks wait until it is known which are needed.
+  const storage::File* compression = metadata_files_[kCompression];
+  const bool with_offsets = compression == nullptr || compression->is_local() ||
+                            compression->size() <= view.thresholds().largest_unpaged_bytes ||
+                            view.cache().Has(view, *compression) ||
+                            !view.cache().WouldKeep(*compression);
+  ASSIGN_OR_RETURN(metadata_, view.Get<Metadata>(metadata_key + (with_offsets ? "" : "-"),
+                                                 [&](const View& maker) {
+                                                   return ReadMetadata(maker, with_offsets);
+                                                 }));
+  chunks_ = metadata_->chunks;
+  if (!with_offsets) chunks_.set_source(OffsetSource(view));
   sai_status_ = sai::CheckSharedFiles(files_, has_clustering());
   return absl::OkStatus();
 }
 
-absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const View& view) const {
+sstable::ChunkMap::Source SSTable::OffsetSource(const View& view) const {
+  const storage::File& file = *metadata_files_[kCompression];
+  const auto read = [&cache = view.cache(), &file, page = view.thresholds().page_bytes,
+                     whole = std::make_shared<SingleFlight<storage::Blob>>()](
+                        const Context& context,
+                        sstable::ByteRange range) -> absl::StatusOr<storage::Blob> {
+    if (range.size() <= page && !cache.Has(context, file))
+      return ReadByPages(context, cache, file, range, page);
+    ASSIGN_OR_RETURN(storage::Blob blob,
+                     whole->Keep(context, [&] { return cache.Load(context, file); }));
+    blob.bytes = blob.bytes.substr(range.start, range.size());
+    return blob;
+  };
+  return {file.location(), read};
+}
+
+absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const View& view, bool with_offsets) const {
   Metadata metadata;
   const storage::File& statistics = *metadata_files_[kStatistics];
   ASSIGN_OR_RETURN(const storage::Blob bytes, view.Load(statistics));
@@ -80,11 +111,16 @@ absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const View& view) const 
   const storage::File* map = compression != nullptr ? compression : metadata_files_[kChecksums];
   std::optional<storage::Blob> blob;
   if (map != nullptr) {
-    ASSIGN_OR_RETURN(blob, view.Load(*map));
+    ASSIGN_OR_RETURN(blob, with_offsets
+                               ? view.Load(*map)
+                               : ReadByPages(view, view.cache(), *map,
+                                             {0, std::min(map->size(), kLongestChunkHeader)},
+                                             view.thresholds().page_bytes));
   }
   absl::StatusOr<sstable::ChunkMap> chunks =
-      blob && map == compression ? sstable::ChunkMap::Compressed(*blob, data().size())
-                                 : sstable::ChunkMap::Uncompressed(blob, data().size());
+      !blob || map != compression ? sstable::ChunkMap::Uncompressed(blob, data().size())
+      : with_offsets ? sstable::ChunkMap::Compressed(*blob, data().size())
+                     : sstable::ChunkMap::WithoutOffsets(blob->bytes, map->size(), data().size());
   ASSIGN_OR_RETURN(metadata.chunks,
                    About((map != nullptr ? *map : data()).location(), std::move(chunks)));
   if (metadata.chunks.data_size() < metadata.statistics.partitions) {
@@ -95,13 +131,28 @@ absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const View& view) const 
   if (metadata.chunks.data_size() >= kMaxDataBytes) {
     return absl::OutOfRangeError(absl::StrCat(data().location(), " is past the limit of 16 TiB"));
   }
-
-  metadata.stated_tokens = metadata.statistics.tokens;
-  if (const storage::File* summary = metadata_files_[kSummary]) {
-    ASSIGN_OR_RETURN(const storage::Blob samples, view.Load(*summary));
-    metadata.stated_tokens = sstable::TokensOfSummary(samples.bytes).value_or(cql::TokenRange());
-  }
   return metadata;
+}
+
+cql::TokenRange SSTable::StatedTokens(const View& view) const {
+  const storage::File* summary = files_.summary_or_rows();
+  if (files_.format() != sstable::Format::kNb || summary == nullptr) return statistics().tokens;
+  const auto read = [&](const View& maker) -> absl::StatusOr<Stated> {
+    ASSIGN_OR_RETURN(const sstable::IndexFile file, OpenByPages(maker, *summary));
+    ASSIGN_OR_RETURN(const cql::TokenRange tokens, sstable::TokensOfSummary(file));
+    return Stated{tokens};
+  };
+  const auto stated = view.Get<Stated>("tokens" + key_, read);
+  return stated.ok() ? (*stated)->tokens : cql::TokenRange();
+}
+
+sai::FileGroup SSTable::PlanningFiles(bool with_rows) const {
+  sai::FileGroup files = PrimaryIndexFiles();
+  if (with_rows && sai_status_.ok()) {
+    std::ranges::copy(sai::FilesOf(files_, sai::SharedPart::kTokens), std::back_inserter(files));
+  }
+  files.push_back(metadata_files_[kCompression]);
+  return files;
 }
 
 sai::FileGroup SSTable::PrimaryIndexFiles() const {
@@ -113,12 +164,9 @@ StatusOrShared<sstable::PrimaryIndex> SSTable::OpenPrimaryIndex(const View& view
   const sai::FileGroup files = PrimaryIndexFiles();
   if (by_pages && files[1] != nullptr) {
     ASSIGN_OR_RETURN(sstable::IndexFile first, OpenByPages(view, *files[0]));
-    if (files_.is_bti()) {
-      ASSIGN_OR_RETURN(sstable::IndexFile rows, OpenByPages(view, *files[1]));
-      return sstable::OpenBtiIndex(std::move(first), std::move(rows));
-    }
-    ASSIGN_OR_RETURN(storage::Blob summary, view.Load(*files[1]));
-    return sstable::OpenBigIndex(std::move(first), std::move(summary));
+    ASSIGN_OR_RETURN(sstable::IndexFile second, OpenByPages(view, *files[1]));
+    if (files_.is_bti()) return sstable::OpenBtiIndex(std::move(first), std::move(second));
+    return sstable::OpenBigIndex(std::move(first), std::move(second));
   }
   ASSIGN_OR_RETURN(const std::string key, KeyOf(view, "primary", files));
   const auto open = [&](const View& maker) -> absl::StatusOr<OpenedIndex> {
@@ -172,8 +220,8 @@ StatusOrShared<sai::ColumnIndex> SSTable::OpenIndex(const View& view, const std:
 std::unique_ptr<sstable::PartitionReader> SSTable::Read(const Context& context,
                                                         std::span<const sstable::ByteRange> ranges,
                                                         size_t readers) const {
-  auto reader = std::make_unique<sstable::PartitionReader>(
-      header(), context, data(), chunks(), ranges, sstable::ReadAhead::For(data(), readers));
+  auto reader = std::make_unique<sstable::PartitionReader>(header(), context, data(), chunks(),
+                                                           ranges, readers);
   if (!ranges.empty()) reader->stream().Seek(ranges.front());
   return reader;
 }

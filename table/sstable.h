@@ -35,13 +35,16 @@ class SSTable {
   const std::string& key() const { return key_; }  // The identity of its data.
   const sstable::Statistics& statistics() const { return metadata_->statistics; }
   const sstable::Header& header() const { return statistics().header; }
-  const sstable::ChunkMap& chunks() const { return metadata_->chunks; }
-  cql::TokenRange stated_tokens() const { return metadata_->stated_tokens; }
+  const sstable::ChunkMap& chunks() const { return chunks_; }
+  // For nb, they come from Summary.db. That has no checksum, so they must not prune.
+  cql::TokenRange StatedTokens(const View& view) const;
   bool has_clustering() const { return !header().clustering_types.empty(); }
   // Why SAI's shared files cannot be used, if some are missing.
   const absl::Status& sai_status() const { return sai_status_; }
 
   sai::FileGroup PrimaryIndexFiles() const;
+  // What a plan reads to find tokens in the stored Data.db, and `with_rows`, to find row ids too.
+  sai::FileGroup PlanningFiles(bool with_rows) const;
   // `by_pages` is for a few seeks in remote files, on one thread, while `view` lives.
   StatusOrShared<sstable::PrimaryIndex> OpenPrimaryIndex(const View& view,
                                                          bool by_pages = false) const;
@@ -66,16 +69,17 @@ class SSTable {
   struct Metadata {
     sstable::Statistics statistics;
     sstable::ChunkMap chunks;
-    cql::TokenRange stated_tokens;
     static size_t memory() { return sizeof(Metadata); }
   };
-  absl::StatusOr<Metadata> ReadMetadata(const View& view) const;
+  absl::StatusOr<Metadata> ReadMetadata(const View& view, bool with_offsets) const;
+  sstable::ChunkMap::Source OffsetSource(const View& view) const;
 
   sstable::Files files_;
   int node_;
   sai::FileGroup metadata_files_;
   std::string key_;
   std::shared_ptr<const Metadata> metadata_;
+  sstable::ChunkMap chunks_;
   absl::Status sai_status_;
 };
 

@@ -184,7 +184,7 @@ absl::Status Table::OpenSSTables(const View& view) {
   }
   is_local_ = remote.empty();
   is_small_ = is_local_ && bytes <= view.thresholds().small_table_bytes;
-  view.Prefetch(remote);
+  view.Prefetch(remote, view.thresholds().largest_unpaged_bytes);
   return view.pool(is_local_).ForEachIf(!is_local_ || sstables_.size() >= kLeastParallelOpen,
                                         sstables_.size(),
                                         [&](size_t index) { return sstables_[index].Open(view); });
@@ -217,8 +217,19 @@ void Table::GroupReplicas() {
   }
 }
 
-SSTableSummary Table::Summarize(size_t sstable) const {
+absl::StatusOr<std::vector<SSTableSummary>> Table::Summarize(const View& view) const {
+  std::vector<SSTableSummary> summaries(sstables_.size());
+  const auto summarize = [&](size_t sstable) {
+    summaries[sstable] = Summarize(view, sstable);
+    return view.Check();
+  };
+  RETURN_IF_ERROR(view.pool(is_local_).ForEachIf(!is_local_, sstables_.size(), summarize));
+  return summaries;
+}
+
+SSTableSummary Table::Summarize(const View& view, size_t sstable) const {
   const SSTable& source = sstables_[sstable];
+  const cql::TokenRange tokens = source.StatedTokens(view);
   SSTableSummary summary = {
       .data_file = source.data().name(),
       .location = source.data().location(),
@@ -229,8 +240,8 @@ SSTableSummary Table::Summarize(size_t sstable) const {
       .file_bytes = source.data().size(),
       .partitions = source.statistics().partitions,
       .rows = source.statistics().rows,
-      .first_token = source.stated_tokens().start + 1,
-      .last_token = source.stated_tokens().end,
+      .first_token = tokens.start + 1,
+      .last_token = tokens.end,
   };
   for (const cql::Index& index : schema_->indexes) {
     if (index.kind == cql::IndexKind::kOther) continue;

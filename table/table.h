@@ -51,7 +51,7 @@ class Table {
   // Set if incremental backups are read beside the snapshot.
   std::optional<absl::Time> newest_backup_write() const { return newest_backup_write_; }
   size_t sstable_count() const { return sstables_.size(); }
-  SSTableSummary Summarize(size_t sstable) const;
+  absl::StatusOr<std::vector<SSTableSummary>> Summarize(const View& view) const;
 
   const SSTable& sstable(size_t index) const { return sstables_[index]; }
   // The replicas of snapshot().ranges[range].
@@ -62,6 +62,7 @@ class Table {
   size_t memory() const;
 
  private:
+  SSTableSummary Summarize(const View& view, size_t sstable) const;
   static absl::StatusOr<Table> Read(const View& view, storage::Snapshot snapshot);
   absl::Status AdmitBackups();
   absl::Status CheckSchema();

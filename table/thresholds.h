@@ -19,8 +19,9 @@ struct Thresholds {
   // Up to so many keys are sought page by page, if more than these bytes of remote primary indexes
   // are not in the cache. Each key takes some round trips.
   uint64_t most_paged_keys = 8;
-  uint64_t least_paged_bytes = 1 << 20;
-  uint64_t page_bytes = 32 << 10;
+  uint64_t least_paged_bytes = 256 << 10;
+  uint64_t page_bytes = 8 << 10;
+  uint64_t largest_unpaged_bytes = 32 << 10;  // Of one such file, or of CompressionInfo.db.
   // A shard of this many entries stays in the processor's cache while it is matched.
   uint64_t shard_entries = 1 << 18;
   // What a shard's entry takes in memory, with room for what else is kept.

@@ -7,7 +7,7 @@ namespace saiplan {
 namespace {
 
 // Part of every key. Raise it when the layout or meaning of anything derived changes.
-constexpr uint64_t kDerivedVersion = 2;
+constexpr uint64_t kDerivedVersion = 3;
 constexpr uint64_t kItemOverhead = 4096;
 constexpr size_t kMaxBackgroundTasks = 64;
 
@@ -49,14 +49,16 @@ void View::Count(const storage::Blob& blob) const {
   if (outer_ != nullptr) heap_.emplace_back(blob.owner, blob.bytes.size());
 }
 
-void View::Prefetch(std::span<const storage::File* const> files) const {
+void View::Prefetch(std::span<const storage::File* const> files, uint64_t most_bytes) const {
   std::vector<const storage::File*> remote;
   for (const storage::File* file : files) {
     if (file != nullptr && !file->is_local()) remote.push_back(file);
   }
+  std::ranges::sort(remote);
+  remote.erase(std::ranges::unique(remote).begin(), remote.end());
   const auto fetch = [&](size_t index) {
     const storage::File* file = remote[index];
-    const absl::Status status = file->name().ends_with("-Data.db")
+    const absl::Status status = file->size() > most_bytes || file->name().ends_with("-Data.db")
                                     ? file->Identity(context_).status()
                                     : cache().Fetch(context_, *file);
     return IsInterruption(status) ? status : absl::OkStatus();

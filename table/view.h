@@ -58,8 +58,10 @@ class View {
   }
 
   // Fetches remote files side by side, so that later steps do not wait for each in turn. Those
-  // steps meet any failure again.
-  void Prefetch(std::span<const storage::File* const> files) const;
+  // steps meet any failure again. Of Data.db, and of files over `most_bytes`, it fetches only the
+  // identity.
+  void Prefetch(std::span<const storage::File* const> files,
+                uint64_t most_bytes = UINT64_MAX) const;
   absl::StatusOr<storage::Blob> Load(const storage::File& file) const;
   std::optional<storage::Blob> LoadStored(const std::string& key) const;  // From the disk cache.
   absl::StatusOr<LargeArrays> Allocate(size_t bytes) const;

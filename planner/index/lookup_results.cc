@@ -9,7 +9,6 @@
 #include "base/digest.h"
 #include "base/status.h"
 #include "planner/index/sstable_index.h"
-#include "planner/layout/offset_table_source.h"
 #include "table/view.h"
 
 namespace saiplan::planner {
@@ -68,14 +67,12 @@ void LookupResults::Prefetch(const View& view) const {
   sai::FileGroup files;
   for (const size_t index : sstables_) {
     const SSTable& sstable = table_.sstable(index);
-    for (const storage::File* file : OffsetTableFiles(sstable)) files.push_back(file);
+    std::ranges::copy(sstable.PlanningFiles(/*with_rows=*/true), std::back_inserter(files));
     for (const auto& [used, tree_width] : tree_widths) {
       const auto own = sstable.IndexFiles(*used, tree_width);
       if (own.ok()) files.insert(files.end(), own->begin(), own->end());
     }
   }
-  std::ranges::sort(files);
-  files.erase(std::unique(files.begin(), files.end()), files.end());
   view.Prefetch(files);
 }
 
@@ -98,10 +95,10 @@ absl::StatusOr<std::vector<bool>> LookupResults::LookupsPastBudget(
     sizes[number].second = number;
     for (const size_t sstable : sstables_) {
       RETURN_IF_ERROR(view.Check());
-      LookupResult hits;
+      LookupResult result;
       if (leaf.codec && leaf.MayMatch(table_.schema(), table_.sstable(sstable).statistics()) &&
-          Probe(view, leaf, sstable, options, hits).ok()) {
-        sizes[number].first += IdSet::BytesFor(hits.count, rows(sstable));
+          Probe(view, leaf, sstable, options, result).ok()) {
+        sizes[number].first += IdSet::BytesFor(result.count, rows(sstable));
       }
     }
     return absl::OkStatus();
@@ -125,19 +122,19 @@ absl::Status LookupResults::Find(const View& view, std::vector<size_t> sstables,
     const size_t sstable = sstables_[task / lookups];
     const size_t number = query_.lookups[task % lookups];
     const Leaf& leaf = query_.leaves[number];
-    LookupResult& hits = Edit(number, sstable);
+    LookupResult& result = Edit(number, sstable);
     if (leaf.method == Leaf::Method::kTokens ||
         !leaf.MayMatch(table_.schema(), table_.sstable(sstable).statistics())) {
       return absl::OkStatus();
     }
-    hits.is_all = leaf.method == Leaf::Method::kStatistics || is_past_budget_[leaf.lookup];
-    if (hits.is_all) return absl::OkStatus();
-    RETURN_IF_ERROR(Settle(number, sstable, Probe(view, leaf, sstable, options, hits)));
-    if (lookups <= kLookupsThatWait || hits.index == nullptr ||
-        hits.matches.memory() <= hits.index->row_count() / 8) {
+    result.is_all = leaf.method == Leaf::Method::kStatistics || is_past_budget_[leaf.lookup];
+    if (result.is_all) return absl::OkStatus();
+    RETURN_IF_ERROR(Settle(number, sstable, Probe(view, leaf, sstable, options, result)));
+    if (lookups <= kLookupsThatWait || result.index == nullptr ||
+        result.matches.memory() <= result.index->row_count() / 8) {
       return absl::OkStatus();
     }
-    return Settle(number, sstable, DecodeHits(view, hits, nullptr));
+    return Settle(number, sstable, DecodeRows(view, result, nullptr));
   };
   // Most lookups in open indexes are quicker than waking a thread; the first SSTable tells.
   const size_t tasks = lookups * sstables_.size();
@@ -151,33 +148,33 @@ absl::Status LookupResults::Find(const View& view, std::vector<size_t> sstables,
 }
 
 absl::Status LookupResults::Probe(const View& view, const Leaf& leaf, size_t sstable,
-                                  const PlanOptions& options, LookupResult& hits) const {
+                                  const PlanOptions& options, LookupResult& result) const {
   ASSIGN_OR_RETURN(const SSTableIndex own_index,
                    SSTableIndex::Find(view, table_, sstable, *leaf.index, *leaf.codec));
   ASSIGN_OR_RETURN(const auto audit, own_index.Vouch(view, leaf.probe, options.reference_time));
   if (!options.bypass_result_cache) {
-    hits.result_key = ResultKey(own_index, leaf, audit.get());
+    result.key = ResultKey(own_index, leaf, audit.get());
     const auto absent = [](const View&) -> absl::StatusOr<ProbeResult> {
       return absl::NotFoundError("");
     };
-    if (const auto kept = view.Derive<ProbeResult>(hits.result_key, absent).value_or(nullptr)) {
-      hits.count = kept->count;
-      hits.rows = {kept, &kept->rows};
+    if (const auto kept = view.Derive<ProbeResult>(result.key, absent).value_or(nullptr)) {
+      result.count = kept->count;
+      result.rows = {kept, &kept->rows};
       return absl::OkStatus();
     }
   }
-  ASSIGN_OR_RETURN(hits.index, own_index.Open(view));
-  ASSIGN_OR_RETURN(hits.matches, hits.index->Find(leaf.probe.ranges));
+  ASSIGN_OR_RETURN(result.index, own_index.Open(view));
+  ASSIGN_OR_RETURN(result.matches, result.index->Find(leaf.probe.ranges));
   if (audit != nullptr) {
     // The term that '' would have in a descending column lies in ranges that exclude its value.
     const bool skips_empty = table_.schema().columns[leaf.index->column].descending &&
                              !leaf.probe.may_match_unindexed_empty;
     for (const sai::Audit::Omission& omission : audit->omissions) {
       if (skips_empty && omission.cause == sai::Audit::Cause::kEmpty) continue;
-      if (omission.MayBeIn(leaf.probe.ranges)) hits.matches.rows.push_back(omission.row);
+      if (omission.MayBeIn(leaf.probe.ranges)) result.matches.rows.push_back(omission.row);
     }
   }
-  hits.count = hits.matches.Count();
+  result.count = result.matches.Count();
   return absl::OkStatus();
 }
 
@@ -187,25 +184,25 @@ absl::Status LookupResults::Settle(size_t leaf, size_t sstable, const absl::Stat
   return absl::OkStatus();
 }
 
-absl::Status LookupResults::DecodeHits(const View& view, LookupResult& hits,
+absl::Status LookupResults::DecodeRows(const View& view, LookupResult& result,
                                        const IdSet* only) const {
-  ASSIGN_OR_RETURN(
-      Reservation reservation,
-      Reserve(view, IdSet::BytesFor(hits.count, hits.index->row_count()), "the rows of a lookup"));
+  ASSIGN_OR_RETURN(Reservation reservation,
+                   Reserve(view, IdSet::BytesFor(result.count, result.index->row_count()),
+                           "the rows of a lookup"));
   const auto make = [&](const View&) -> absl::StatusOr<ProbeResult> {
-    ASSIGN_OR_RETURN(IdSet rows, hits.index->Decode(hits.matches, only));
-    return ProbeResult{hits.count, std::move(rows)};
+    ASSIGN_OR_RETURN(IdSet rows, result.index->Decode(result.matches, only));
+    return ProbeResult{result.count, std::move(rows)};
   };
-  if (only != nullptr || hits.result_key.empty()) {
-    ASSIGN_OR_RETURN(ProbeResult result, make(view));
-    hits.reservation = std::move(reservation);
-    hits.rows = std::make_shared<const IdSet>(std::move(result.rows));
+  if (only != nullptr || result.key.empty()) {
+    ASSIGN_OR_RETURN(ProbeResult made, make(view));
+    result.reservation = std::move(reservation);
+    result.rows = std::make_shared<const IdSet>(std::move(made.rows));
   } else {
-    ASSIGN_OR_RETURN(const auto kept, view.Derive<ProbeResult>(hits.result_key, make));
-    hits.rows = {kept, &kept->rows};
+    ASSIGN_OR_RETURN(const auto kept, view.Derive<ProbeResult>(result.key, make));
+    result.rows = {kept, &kept->rows};
   }
-  hits.matches = {};
-  hits.index = nullptr;
+  result.matches = {};
+  result.index = nullptr;
   return absl::OkStatus();
 }
 
@@ -231,10 +228,11 @@ absl::Status LookupResults::Decode(const View& view, std::span<const size_t> lea
       postings >= kLeastParallelPostings, pending.size(), [&](size_t task) {
         RETURN_IF_ERROR(view.Check());
         const auto [leaf, sstable] = pending[task];
-        LookupResult& hits = Edit(leaf, sstable);
+        LookupResult& result = Edit(leaf, sstable);
         const bool narrows =
-            !wanted.empty() && wanted[sstable].universe() == hits.index->row_count();
-        return Settle(leaf, sstable, DecodeHits(view, hits, narrows ? &wanted[sstable] : nullptr));
+            !wanted.empty() && wanted[sstable].universe() == result.index->row_count();
+        return Settle(leaf, sstable,
+                      DecodeRows(view, result, narrows ? &wanted[sstable] : nullptr));
       });
 }
 
@@ -251,8 +249,8 @@ uint64_t LookupResults::Weight(size_t leaf) const {
     weight += range.start + 1 == range.end ? 1 : sai::kMaxRows;
   }
   for (const size_t sstable : sstables_) {
-    const LookupResult& hits = At(leaf, sstable);
-    weight += hits.is_all ? table_.sstable(sstable).statistics().rows + 1 : hits.count;
+    const LookupResult& result = At(leaf, sstable);
+    weight += result.is_all ? table_.sstable(sstable).statistics().rows + 1 : result.count;
   }
   return weight;
 }
@@ -279,11 +277,12 @@ void LookupResults::Report(PlanReport& report) const {
     }
     for (const size_t sstable : sstables_) {
       Checkpoint();
-      const LookupResult& hits = At(number, sstable);
-      line.hits += hits.is_all ? table_.sstable(sstable).statistics().rows : hits.count;
-      if (hits.fault.ok()) continue;
-      report.fallbacks.push_back({leaf.text, sstable, FallbackKindOf(hits.fault),
-                                  absl::StrCat("index ", line.index, ": ", hits.fault.message())});
+      const LookupResult& result = At(number, sstable);
+      line.hits += result.is_all ? table_.sstable(sstable).statistics().rows : result.count;
+      if (result.fault.ok()) continue;
+      report.fallbacks.push_back(
+          {leaf.text, sstable, FallbackKindOf(result.fault),
+           absl::StrCat("index ", line.index, ": ", result.fault.message())});
     }
   }
 }

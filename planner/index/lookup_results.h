@@ -26,7 +26,7 @@ struct LookupResult {
   // Until decoded.
   std::shared_ptr<const sai::ColumnIndex> index;
   sai::Matches matches;
-  std::string result_key;  // Empty if the result is not to be kept.
+  std::string key;  // Empty if the result is not to be kept.
 
   absl::Status fault;  // Why `is_all`, if the index was at fault.
 };
@@ -66,8 +66,8 @@ class LookupResults {
   }
   LookupResult& Edit(size_t leaf, size_t sstable) { return hits_[PlaceOf(leaf, sstable)]; }
   absl::Status Probe(const View& view, const Leaf& leaf, size_t sstable, const PlanOptions& options,
-                     LookupResult& hits) const;
-  absl::Status DecodeHits(const View& view, LookupResult& hits, const IdSet* only) const;
+                     LookupResult& result) const;
+  absl::Status DecodeRows(const View& view, LookupResult& result, const IdSet* only) const;
   absl::Status Settle(size_t leaf, size_t sstable, const absl::Status& outcome);
   absl::StatusOr<std::vector<bool>> LookupsPastBudget(const View& view,
                                                       const PlanOptions& options) const;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -37,24 +39,24 @@ class SSTableIndex {
   absl::StatusOr<sai::Audit> Audit(const View& view) const;
 
  private:
-  SSTableIndex(const Table& table, const SSTable& sstable, const cql::Index& index,
+  SSTableIndex(const Table& table, size_t sstable, const cql::Index& index,
                const sai::TermCodec& codec)
-      : table_(&table), sstable_(&sstable), index_(&index), codec_(&codec) {}
+      : table_(&table),
+        number_(sstable),
+        sstable_(&table.sstable(sstable)),
+        index_(&index),
+        codec_(&codec) {}
 
-  struct SharedFiles;
-
-  absl::StatusOr<SharedFiles> OpenSharedFiles(const View& view) const;
   bool StoresColumn() const;
-  bool MayHaveStaticOrDroppedCells() const;
-  absl::StatusOr<bool> IsClearedCheaply(const View& view) const;
-  absl::StatusOr<bool> HasOwnKeys(const View& view, const sai::ColumnIndex& index) const;
-  absl::StatusOr<bool> AgreesWithSamples(const View& view, const sai::ColumnIndex& index) const;
-  absl::StatusOr<std::string> KeyOfRow(const View& view, uint64_t row) const;
-  absl::StatusOr<bool> IsClearedByMetadata(const View& view) const;
-  absl::StatusOr<bool> EndsWhereItSays(const View& view, const sai::Segment& segment) const;
-  absl::StatusOr<bool> IsClearedByTail(const View& view, uint32_t last_row) const;
+  std::string AuditKey() const;
+  // Checks them all in one pass over Data.db. They are of one SSTable.
+  static absl::StatusOr<std::vector<absl::StatusOr<sai::Audit>>> AuditTogether(
+      const View& view, std::span<const SSTableIndex> indexes);
+  // Also checks the SSTable's other indexes, and caches their results.
+  absl::StatusOr<sai::Audit> AuditWithOthers(const View& view) const;
 
   const Table* table_;
+  size_t number_;
   const SSTable* sstable_;
   const cql::Index* index_;
   const sai::TermCodec* codec_;

@@ -25,7 +25,7 @@ uint64_t OffsetAfter(const OffsetTable& offsets, cql::Token cut) {
 // Where a partition starts that lies a few before `offset`, the end of the tokens up to `cut`.
 absl::StatusOr<uint64_t> StartBefore(const View& view, const SSTable& sstable, cql::Token cut,
                                      uint64_t offset, bool by_pages) {
-  const cql::TokenRange tokens = sstable.stated_tokens();
+  const cql::TokenRange tokens = sstable.StatedTokens(view);
   cut = std::min(cut, tokens.end);
   const uint64_t spacing = tokens.width() / (sstable.statistics().partitions + 1);
   for (uint64_t step = spacing | 1; step != 0 && step < cql::TokenRange{.end = cut}.width();

@@ -16,10 +16,7 @@ void PrefetchOffsets(const View& view, const Table& table, std::span<const size_
   if (table.is_local()) return;
   sai::FileGroup files;
   for (const size_t index : sstables) {
-    const SSTable& sstable = table.sstable(index);
-    for (const auto* file : with_rows ? OffsetTableFiles(sstable) : sstable.PrimaryIndexFiles()) {
-      files.push_back(file);
-    }
+    std::ranges::copy(table.sstable(index).PlanningFiles(with_rows), std::back_inserter(files));
   }
   view.Prefetch(files);
 }

@@ -194,10 +194,9 @@ void Store(const View& view, const OffsetTable& offsets, bool at_once) {
 
 absl::StatusOr<std::string> OffsetTableKey(const View& view, const SSTable& sstable, bool with_rows,
                                            bool check_data) {
-  sai::FileGroup files = OffsetTableFiles(sstable);
+  sai::FileGroup files = sstable.PlanningFiles(with_rows);
   // Summary.db is rewritten in place, and a full offset table does not use it.
   if (!sstable.files().is_bti()) files[1] = nullptr;
-  if (!with_rows) files.resize(2);
   return KeyOf(view, absl::StrCat("directory", check_data ? "!" : "", sstable.key()), files);
 }
 
@@ -260,14 +259,6 @@ StatusOrShared<OffsetTable> GetOrBuild(const View& view, const SSTable& sstable,
 }
 
 }  // namespace
-
-sai::FileGroup OffsetTableFiles(const SSTable& sstable) {
-  sai::FileGroup files = sstable.PrimaryIndexFiles();
-  if (!sstable.sai_status().ok()) return files;
-  for (const auto* file : sai::FilesOf(sstable.files(), sai::SharedPart::kTokens))
-    files.push_back(file);
-  return files;
-}
 
 StatusOrShared<OffsetTable> FullOffsetTable(const View& view, const SSTable& sstable,
                                             bool check_data) {

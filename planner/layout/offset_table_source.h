@@ -7,9 +7,6 @@
 
 namespace saiplan::planner {
 
-// The files that an offset table is derived from. Some may be null.
-sai::FileGroup OffsetTableFiles(const SSTable& sstable);
-
 // From the cache, or by one pass over the primary index. That has no checksum, so it is held
 // against RowToToken and Statistics.db, and with `check_data` against each key in Data.db.
 StatusOrShared<OffsetTable> FullOffsetTable(const View& view, const SSTable& sstable,

@@ -26,14 +26,14 @@ class Matcher {
     sstables_ = SSTablesIn(table_, out_.slice);
     for (const size_t index : sstables_)
       partitions_ += table_.sstable(index).statistics().partitions;
-    RETURN_IF_ERROR(out_.hits.Find(view_, sstables_, options_));
-    out_.root = Simplify(out_.query.root, out_.hits);
+    RETURN_IF_ERROR(out_.results.Find(view_, sstables_, options_));
+    out_.root = Simplify(out_.query.root, out_.results);
     if (out_.root.op == Condition::Op::kNone || out_.slice.empty()) return absl::OkStatus();
     CollectLeaves(out_.root);
 
     // The lightest leaves come first, as they may spare most of the work on the others.
-    seeds_ = LightestSeeds(out_.root, out_.query, out_.hits);
-    if (seeds_) RETURN_IF_ERROR(out_.hits.Decode(view_, seeds_->leaves));
+    seeds_ = LightestSeeds(out_.root, out_.query, out_.results);
+    if (seeds_) RETURN_IF_ERROR(out_.results.Decode(view_, seeds_->leaves));
     RETURN_IF_ERROR(LayOut());
     RETURN_IF_ERROR(DecodeOtherLeaves());
     RETURN_IF_ERROR(OpenRowKeys());
@@ -62,7 +62,7 @@ class Matcher {
   // Seeds stop being a list of tokens if one of their indexes turns out to be at fault.
   bool SeedsHold() const {
     return seeds_ && std::ranges::none_of(seeds_->leaves, [&](size_t leaf) {
-             return out_.hits.HasWholeSSTables(leaf);
+             return out_.results.HasWholeSSTables(leaf);
            });
   }
 
@@ -75,7 +75,7 @@ class Matcher {
     for (const size_t leaf : seeds.leaves) {
       for (const cql::TokenRange& range : out_.query.leaves[leaf].tokens) add(range.end);
       for (const size_t sstable : sstables_) {
-        const auto& rows = out_.hits.At(leaf, sstable).rows;
+        const auto& rows = out_.results.At(leaf, sstable).rows;
         if (rows == nullptr || rows->empty()) continue;
         ASSIGN_OR_RETURN(const auto tokens,
                          table_.sstable(sstable).OpenArray(view_, sai::SharedPart::kTokens));
@@ -93,7 +93,8 @@ class Matcher {
     const OffsetTables& tables = out_.layout->offset_tables;
     for (const size_t sstable : sstables_) {
       if (tables.empty() || !tables[sstable] || tables[sstable]->has_rows) continue;
-      out_.hits.Abandon(sstable, Damaged("RowToToken cannot be read or does not fit the SSTable"));
+      out_.results.Abandon(sstable,
+                           Damaged("RowToToken cannot be read or does not fit the SSTable"));
     }
   }
 
@@ -115,20 +116,20 @@ class Matcher {
 
   absl::Status DecodeOtherLeaves() {
     uint64_t postings = 0;
-    for (const size_t leaf : leaves_) postings += out_.hits.Weight(leaf);
+    for (const size_t leaf : leaves_) postings += out_.results.Weight(leaf);
     if (!SeedsHold() || Is(Strategy::kTransientShards) ||
         (!Is(Strategy::kSeeks) &&
          seeds_->weight * view_.thresholds().postings_per_seed > postings)) {
-      return out_.hits.Decode(view_, leaves_);
+      return out_.results.Decode(view_, leaves_);
     }
     seed_heads_.resize(out_.layout->parts.size());
     RETURN_IF_ERROR(ForEachPart(seeds_->weight, [&](size_t part) {
       seed_heads_[part] =
-          TokenMatcher(out_.query, out_.hits, out_.layout->parts[part]).MatchAny(seeds_->leaves);
+          TokenMatcher(out_.query, out_.results, out_.layout->parts[part]).MatchAny(seeds_->leaves);
       return absl::OkStatus();
     }));
     if (leaves_.size() == seeds_->leaves.size()) return absl::OkStatus();
-    return out_.hits.Decode(view_, leaves_, RowsOfSeeds());
+    return out_.results.Decode(view_, leaves_, RowsOfSeeds());
   }
 
   // For each SSTable, all rows of the seeds' tokens.
@@ -166,7 +167,7 @@ class Matcher {
       if (keys.ok()) {
         out_.row_keys[sstables_[i]] = *std::move(keys);
       } else {
-        out_.hits.Abandon(sstables_[i], keys.status());
+        out_.results.Abandon(sstables_[i], keys.status());
       }
       return view_.Check();
     });
@@ -175,7 +176,7 @@ class Matcher {
   // Links serve a query whose every hit is a row. They may take a quarter of what is kept.
   bool CanUseLinks() const {
     const auto is_by_row = [&](size_t leaf) {
-      return out_.query.leaves[leaf].is_by_row && !out_.hits.HasWholeSSTables(leaf);
+      return out_.query.leaves[leaf].is_by_row && !out_.results.HasWholeSSTables(leaf);
     };
     if (!joins_rows_ || !Is(Strategy::kKeptShards) || !view_.thresholds().links_rows ||
         !std::ranges::all_of(leaves_, is_by_row)) {
@@ -193,18 +194,18 @@ class Matcher {
       if (links == nullptr) out_.lacked_links = true;
     }
     const bool is_linked = links != nullptr && links->is_whole();
-    IdSet heads =
-        is_linked
-            ? RowMatcher(out_.root, out_.query, out_.hits, part, out_.row_keys).MatchLinked(*links)
-            : TokenMatcher(out_.query, out_.hits, part)
-                  .Match(out_.root, seed_heads_.empty() ? nullptr : &seed_heads_[index]);
+    IdSet heads = is_linked
+                      ? RowMatcher(out_.root, out_.query, out_.results, part, out_.row_keys)
+                            .MatchLinked(*links)
+                      : TokenMatcher(out_.query, out_.results, part)
+                            .Match(out_.root, seed_heads_.empty() ? nullptr : &seed_heads_[index]);
     const uint32_t begin = part.shard->UpperBound(out_.slice.start);
     const uint32_t end = part.shard->UpperBound(out_.slice.end);
     if (!heads.empty() && (begin > 0 || end < part.shard->size())) {
       heads = heads.Where([&](uint32_t head) { return head >= begin && head < end; });
     }
     if (!joins_rows_ || is_linked || heads.empty()) return heads;
-    RowMatcher rows(out_.root, out_.query, out_.hits, part, out_.row_keys);
+    RowMatcher rows(out_.root, out_.query, out_.results, part, out_.row_keys);
     return heads.Where([&](uint32_t head) { return rows.AnyRowMatches(head); });
   }
 

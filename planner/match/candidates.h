@@ -22,7 +22,9 @@ struct Candidates {
                                                                 const PlanOptions& options);
 
   Candidates(std::shared_ptr<const Table> source, const cql::Filter& filter)
-      : table(std::move(source)), query(MakeQuery(filter, table->schema())), hits(*table, query) {}
+      : table(std::move(source)),
+        query(MakeQuery(filter, table->schema())),
+        results(*table, query) {}
   Candidates(const Candidates&) = delete;
 
   bool is_everything() const { return root.op == Condition::Op::kAll; }
@@ -31,8 +33,8 @@ struct Candidates {
 
   std::shared_ptr<const Table> table;
   Query query;
-  LookupResults hits;
-  Condition root;  // query.root, simplified by the hits.
+  LookupResults results;
+  Condition root;  // query.root, simplified by what the lookups found.
   cql::TokenRange slice;
   std::unique_ptr<Layout> layout = std::make_unique<Layout>();
   // A candidate at which a split may start.

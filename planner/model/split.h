@@ -48,6 +48,7 @@ struct Split {
   uint64_t estimated_rows = 0;
   uint64_t data_bytes = 0;    // The sum of byte_ranges.
   uint64_t file_bytes = 0;    // The sum of file_ranges.
+  uint64_t requests = 0;      // That fetch those, in pieces of the size that a scan asks for.
   uint64_t needed_bytes = 0;  // data_bytes, less what partial partitions skip.
 };
 

@@ -7,6 +7,8 @@
 #include "base/checkpoint.h"
 #include "base/range_list.h"
 #include "planner/splits/row_blocks.h"
+#include "sstable_data/fetcher.h"
+#include "storage/file/link.h"
 
 namespace saiplan::planner {
 namespace {
@@ -64,8 +66,7 @@ class RangeMaker {
       SSTableRanges ranges = {replicas_.sstables[source], bytes_[source].Take()};
       if (ranges.byte_ranges.empty()) continue;
       const SSTable& sstable = table.sstable(ranges.sstable);
-      ranges.file_ranges =
-          sstable.chunks().FileRanges(ranges.byte_ranges, sstable::kJoinedGapBytes);
+      RETURN_IF_ERROR(AddFileRanges(view, sstable, ranges));
       const uint64_t bytes = Sum(ranges.byte_ranges);
       const double share =
           static_cast<double>(bytes) / static_cast<double>(sstable.chunks().data_size());
@@ -76,7 +77,6 @@ class RangeMaker {
       ranges.partial = std::move(partial_[source]);
       for (const PartitionBlocks& blocks : ranges.partial)
         split_.needed_bytes -= blocks.skipped_bytes();
-      split_.file_bytes += Sum(ranges.file_ranges);
       split_.sstables.push_back(std::move(ranges));
     }
     const auto copies = static_cast<double>(std::max<size_t>(replicas_.names.size(), 1));
@@ -94,6 +94,21 @@ class RangeMaker {
     uint64_t bytes = 0;
     for (const ByteRange& range : ranges) bytes += range.size();
     return bytes;
+  }
+
+  // Joins them as a scan would: across each gap that is quicker to read than to ask around.
+  absl::Status AddFileRanges(const View& view, const SSTable& sstable, SSTableRanges& ranges) {
+    ASSIGN_OR_RETURN(const sstable::ChunkMap chunks,
+                     sstable.chunks().Covering(view, ranges.byte_ranges));
+    ranges.file_ranges = chunks.FileRanges(ranges.byte_ranges, sstable::kJoinedGapBytes);
+    if (const uint64_t gap = sstable::GapToJoin(sstable.data(), ranges.file_ranges); gap > 0) {
+      ranges.file_ranges = chunks.FileRanges(ranges.byte_ranges, gap);
+    }
+    for (const ByteRange& range : ranges.file_ranges) {
+      split_.file_bytes += range.size();
+      split_.requests += (range.size() - 1) / storage::Link::kMostPieceBytes + 1;
+    }
+    return absl::OkStatus();
   }
 
   // `next` is the slot that would join the last token range. Gives the same for after these.

@@ -78,7 +78,8 @@ absl::Status AddRowBlocks(const View& view, const Candidates& candidates, const 
   if (candidates.row_keys.empty() || !MayReadByBlock(table, part.replicas->sstables))
     return absl::OkStatus();
   const Shard& shard = *part.shard;
-  RowMatcher matcher(candidates.root, candidates.query, candidates.hits, part, candidates.row_keys);
+  RowMatcher matcher(candidates.root, candidates.query, candidates.results, part,
+                     candidates.row_keys);
   absl::Status status;
   shard.ForEachHead(
       slots, shard.UpperBound(slice.start), shard.UpperBound(slice.end), [&](uint32_t head) {

@@ -4,7 +4,6 @@
 #include <arrow/filesystem/gcsfs.h>
 #include <arrow/filesystem/s3fs.h>
 #include <arrow/util/io_util.h>
-#include <arrow/util/thread_pool.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,9 +14,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "base/address.h"
+#include "base/checkpoint.h"
 #include "base/digest.h"
 #include "base/small_cache.h"
+#include "base/status.h"
 #include "base/thread_pool.h"
 #include "storage/file/secret.h"
 
@@ -26,18 +28,49 @@ namespace {
 
 namespace fs = arrow::fs;
 
-constexpr int kAttempts = 5;
 constexpr double kPatienceSeconds = 15;
 constexpr size_t kCustomerKeyBytes = 32;
 
-// Keeps Arrow from starting threads. It opens as many connections as the capacity says.
-class OnCallingThread final : public arrow::internal::Executor {
-  int GetCapacity() override { return RemoteThreads::kMostRequests; }
-  arrow::Status SpawnReal(arrow::internal::TaskHints, arrow::internal::FnOnce<void()> task,
-                          arrow::StopToken, StopCallback&&) override {
-    std::move(task)();
-    return arrow::Status::OK();
+// The first answer of some calls that run side by side. One that has not begun when this ends is
+// never made.
+class FirstAnswer {
+ public:
+  void Start(BucketCall call) {
+    RemoteThreads::Get().calls.Post([wanted = std::weak_ptr(answer_), call = std::move(call)] {
+      const auto answer = wanted.lock();
+      if (answer == nullptr) return;
+      arrow::Result<std::any> result = arrow::Status::OutOfMemory("a download");
+      Interruptibly(nullptr, [&] {
+        result = call();
+        return absl::OkStatus();
+      }).IgnoreError();
+      std::call_once(answer->once, [&] { answer->promise.set_value(std::move(result)); });
+    });
   }
+
+  // False if there is none by `until`.
+  absl::StatusOr<bool> Wait(const Context& context, absl::Time until = absl::InfiniteFuture()) {
+    while (future_.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+      RETURN_IF_ERROR(context.Check());
+      if (absl::Now() >= until) return false;
+    }
+    return true;
+  }
+
+  absl::StatusOr<std::any> Take(const Context& context) {
+    RETURN_IF_ERROR(Wait(context).status());
+    arrow::Result<std::any> result = future_.get();
+    RETURN_IF_ERROR(BucketError(result.status()));
+    return result.MoveValueUnsafe();
+  }
+
+ private:
+  struct Answer {
+    std::once_flag once;
+    std::promise<arrow::Result<std::any>> promise;
+  };
+  const std::shared_ptr<Answer> answer_ = std::make_shared<Answer>();
+  std::future<arrow::Result<std::any>> future_ = answer_->promise.get_future();
 };
 
 // The first of these variables that is set.
@@ -63,15 +96,12 @@ arrow::Status CheckPrivate(std::string_view scheme, std::string_view authority) 
       "a key or SAS token is not sent in the clear; use an https endpoint");
 }
 
-arrow::Result<FileSystemPtr> ConnectS3(const std::string& bucket, const std::string& customer_key) {
-  static const arrow::Status initialized = [] {
-    const arrow::Status status = fs::EnsureS3Initialized();
-    std::atexit([] { fs::EnsureS3Finalized().Warn(); });
-    return status;
-  }();
-  ARROW_RETURN_NOT_OK(initialized);
+arrow::Result<fs::S3Options> S3OptionsFor(const std::string& bucket,
+                                          const std::string& customer_key) {
+  ARROW_RETURN_NOT_OK(StartS3());
   fs::S3Options options = fs::S3Options::Defaults();
-  options.retry_strategy = fs::S3RetryStrategy::GetAwsStandardRetryStrategy(kAttempts);
+  // Arrow never refills the standard strategy's allowance, which ends all retries after 100.
+  options.retry_strategy = fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(8);
   options.connect_timeout = 5;
   options.request_timeout = kPatienceSeconds;
   options.region = Environment({"AWS_REGION", "AWS_DEFAULT_REGION"});
@@ -84,8 +114,7 @@ arrow::Result<FileSystemPtr> ConnectS3(const std::string& bucket, const std::str
   options.sse_customer_key = customer_key;
   if (!customer_key.empty())
     ARROW_RETURN_NOT_OK(CheckPrivate(options.scheme, options.endpoint_override));
-  static absl::NoDestructor<OnCallingThread> executor;
-  return fs::S3FileSystem::Make(options, arrow::io::IOContext(executor.get()));
+  return options;
 }
 
 arrow::Result<FileSystemPtr> ConnectGoogle() {
@@ -153,6 +182,42 @@ absl::StatusOr<std::string> SecretFor(const Location& location, const BucketOpti
   return ReadSecret(options.azure_sas_token_file, "--azure-sas-token-file");
 }
 
+// What it takes to connect to a bucket.
+struct Target {
+  static absl::StatusOr<Target> Of(const Location& location, const BucketOptions& options) {
+    const std::pair<std::string, std::string> names =
+        absl::StrSplit(location.authority, absl::MaxSplits('@', 1));
+    if (names.first.empty() || location.is_local() || location.is_sidecar()) {
+      return absl::InvalidArgumentError(absl::StrCat(location.ToString(), " names no bucket"));
+    }
+    ASSIGN_OR_RETURN(std::string secret, SecretFor(location, options));
+    return Target{absl::StrCat(location.scheme, "://", location.authority), location.scheme,
+                  names.first, names.second, std::move(secret)};
+  }
+
+  arrow::Result<FileSystemPtr> OpenFiles() const {
+    if (scheme != "s3") return scheme == "gs" ? ConnectGoogle() : ConnectAzure(host, secret);
+    ARROW_ASSIGN_OR_RAISE(const fs::S3Options options, S3OptionsFor(bucket, secret));
+    return fs::S3FileSystem::Make(options);
+  }
+
+  arrow::Result<std::any> OpenObjects() const {
+    const auto link = std::make_shared<Link>(RemoteThreads::kMostRequests - 1);
+    if (scheme == "s3") {
+      ARROW_ASSIGN_OR_RAISE(const fs::S3Options options, S3OptionsFor(bucket, secret));
+      return std::any(BucketConnection{S3Objects(options, bucket, link), link});
+    }
+    ARROW_ASSIGN_OR_RAISE(FileSystemPtr files, OpenFiles());
+    return std::any(BucketConnection{ArrowObjects(std::move(files), bucket), link});
+  }
+
+  std::string url;
+  std::string scheme;
+  std::string bucket;
+  std::string host;
+  std::string secret;
+};
+
 // Azure's errors quote URLs, and with them a SAS token.
 std::string WithoutSignatures(std::string message) {
   for (size_t at = 0; (at = message.find("sig=", at)) != std::string::npos;) {
@@ -172,7 +237,7 @@ absl::Status BucketError(const arrow::Status& status) {
     return std::ranges::any_of(texts, [&](auto text) { return absl::StrContains(message, text); });
   };
   if (arrow::internal::ErrnoFromStatus(status) == ENOENT ||
-      says({"NO_SUCH_", "RESOURCE_NOT_FOUND"})) {
+      says({"NO_SUCH_", "RESOURCE_NOT_FOUND", "(HTTP status 404)"})) {
     return absl::NotFoundError(message);
   }
   if (says({"InvalidObjectState", "INVALID_OBJECT_STATE", "storage class", "access tier",
@@ -180,16 +245,16 @@ absl::Status BucketError(const arrow::Status& status) {
     return absl::FailedPreconditionError(
         absl::StrCat("it is archived; restore it first: ", message));
   }
+  if (says({"RequestTimeTooSkewed"})) return absl::FailedPreconditionError(message);
   if (says({"ACCESS_DENIED", "INVALID_ACCESS_KEY", "SIGNATURE_DOES_NOT", "ExpiredToken",
             "InvalidToken", "TokenRefreshRequired", "PERMISSION_DENIED", "UNAUTHENTICATED",
             "[Authorization", "[Authentication", "[InvalidAuthenticationInfo", "HTTP status 401",
             "HTTP status 403"})) {
     return absl::PermissionDeniedError(message);
   }
-  // An answer to HEAD has no body that could say more.
-  if (says({"(HTTP status 400) during HeadObject"})) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        message, " The credentials may have expired, or --sse-c-key may be missing or not apply."));
+  if (says({"(HTTP status 400) during GetObject"})) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(message, " --sse-c-key may be missing, or may not apply."));
   }
   const bool is_refusal = says({"HTTP status 3", "HTTP status 4", "INVALID_ARGUMENT",
                                 "FAILED_PRECONDITION", "INVALID_PARAMETER", "REQUEST_EXPIRED",
@@ -199,38 +264,51 @@ absl::Status BucketError(const arrow::Status& status) {
                                            : absl::FailedPreconditionError(message);
 }
 
-absl::Status AwaitCall(const Context& context, std::function<arrow::Status()> call) {
+absl::StatusOr<std::any> AskBucket(const Context& context, const std::shared_ptr<Link>& link,
+                                   uint64_t bytes,
+                                   absl::FunctionRef<absl::StatusOr<BucketCall>()> prepare) {
   RETURN_IF_ERROR(context.Check());
-  const auto task = std::make_shared<std::packaged_task<arrow::Status()>>(std::move(call));
-  std::future<arrow::Status> result = task->get_future();
-  RemoteThreads::Get().calls.Post([wanted = std::weak_ptr(task)] {
-    if (const auto held = wanted.lock()) (*held)();
-  });
-  while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
-    RETURN_IF_ERROR(context.Check());
+  FirstAnswer first;
+  const auto start = [&](BucketCall call, Link::Turn turn) {
+    // A pair ends its second member first, so the turn ends while the link lives.
+    first.Start([call = std::move(call), held = std::pair(link, std::move(turn)), bytes] {
+      const absl::Time sent = absl::Now();
+      arrow::Result<std::any> result = call();
+      if (result.ok()) held.first->Record(bytes, absl::Now() - sent, absl::Now());
+      return result;
+    });
+  };
+  ASSIGN_OR_RETURN(BucketCall call, prepare());
+  ASSIGN_OR_RETURN(Link::Turn turn, link->WaitForTurn(context));
+  start(std::move(call), std::move(turn));
+  ASSIGN_OR_RETURN(const bool has_come, first.Wait(context, absl::Now() + link->Patience(bytes)));
+  if (Link::Turn second = has_come ? nullptr : link->TurnToRepeat()) {
+    if (absl::StatusOr<BucketCall> again = prepare(); again.ok())
+      start(*std::move(again), std::move(second));
   }
-  return BucketError(result.get());
+  return first.Take(context);
 }
 
-absl::StatusOr<BucketPath> OpenBucket(const Context& context, const Location& location,
-                                      const BucketOptions& options) {
-  const std::pair<std::string, std::string> names =
-      absl::StrSplit(location.authority, absl::MaxSplits('@', 1));
-  if (names.first.empty() || location.is_local() || location.is_sidecar()) {
-    return absl::InvalidArgumentError(absl::StrCat(location.ToString(), " names no bucket"));
-  }
-  static absl::NoDestructor<SmallCache<FileSystemPtr>> connected(256);
-  const std::string url = absl::StrCat(location.scheme, "://", location.authority);
-  ASSIGN_OR_RETURN(const std::string secret, SecretFor(location, options));
-  ASSIGN_OR_RETURN(
-      const auto file_system, connected->Get(Digest().Add(url).Add(secret).Hex(), 1, [&] {
-        return About(url, Await<FileSystemPtr>(context, [scheme = location.scheme, names, secret] {
-                       return scheme == "s3"   ? ConnectS3(names.first, secret)
-                              : scheme == "gs" ? ConnectGoogle()
-                                               : ConnectAzure(names.second, secret);
-                     }));
-      }));
-  return BucketPath{*file_system, names.first + location.path};
+absl::StatusOr<BucketConnection> ConnectToRead(const Context& context, const Location& location,
+                                               const BucketOptions& options) {
+  static absl::NoDestructor<SmallCache<BucketConnection>> connected(256);
+  ASSIGN_OR_RETURN(const Target target, Target::Of(location, options));
+  const auto connect = [&]() -> absl::StatusOr<BucketConnection> {
+    FirstAnswer first;
+    first.Start([target] { return target.OpenObjects(); });
+    ASSIGN_OR_RETURN(const std::any made, About(target.url, first.Take(context)));
+    return std::any_cast<BucketConnection>(made);
+  };
+  ASSIGN_OR_RETURN(const auto connection,
+                   connected->Get(Digest().Add(target.url).Add(target.secret).Hex(), 1, connect));
+  return *connection;
+}
+
+absl::StatusOr<BucketPath> ConnectToWrite(const Location& location, const BucketOptions& options) {
+  ASSIGN_OR_RETURN(const Target target, Target::Of(location, options));
+  const arrow::Result<FileSystemPtr> files = target.OpenFiles();
+  RETURN_IF_ERROR(About(target.url, BucketError(files.status())));
+  return BucketPath{*files, target.bucket + location.path};
 }
 
 }  // namespace saiplan::storage

@@ -18,10 +18,10 @@
 #include "absl/time/clock.h"
 #include "base/bytes.h"
 #include "base/digest.h"
-#include "base/large_array.h"
 #include "base/single_flight.h"
 #include "base/small_cache.h"
 #include "base/status.h"
+#include "base/thread_pool.h"
 #include "storage/cache/cache_database.h"
 #include "storage/cache/cache_files.h"
 #include "storage/file/local_file.h"
@@ -41,6 +41,8 @@ constexpr std::string_view kFormat = "saiplan-cache-v1";
 constexpr uint64_t kLargestValue = 64 << 10;
 constexpr uint64_t kSmallestMapped = 32 << 10;  // Below this, a copy is cheaper than a mapping.
 constexpr uint64_t kDownloadPiece = 8 << 20;
+constexpr uint64_t kDownloadPiecesAtOnce = 8;
+constexpr uint64_t kDownloadTail = 64;
 // For a larger file, one more request is nothing beside the download.
 constexpr uint64_t kLargestUnasked = 1 << 20;
 constexpr uint64_t kMostSpareBytes = 1 << 20;
@@ -116,6 +118,8 @@ class DiskCache final : public Cache {
     const absl::StatusOr<std::string> name = NameOf(context, file);
     return name.ok() && IsOurs() && files_.Has(*name);
   }
+
+  bool WouldKeep(const File& file) override { return Fits(file.size()) && Prepare(); }
 
   std::optional<Blob> Get(const Context& context, std::string_view key) override {
     std::optional<Blob> blob;
@@ -344,13 +348,27 @@ class DiskCache final : public Cache {
       if (fits && writer.Append(blob.bytes)) writer.Publish();
       return blob;
     }
-    ASSIGN_OR_RETURN(LargeArrays memory, LargeArrays::Make(context, kDownloadPiece));
-    std::span<char> piece = memory.Take<char>(kDownloadPiece);
-    for (uint64_t offset = 0; offset < file.size(); offset += piece.size()) {
-      piece = piece.first(std::min(kDownloadPiece, file.size() - offset));
-      RETURN_IF_ERROR(file.ReadAt(context, offset, piece));
-      if (!writer.Append({piece.data(), piece.size()})) return ReadWhole(context, file);
-    }
+    // A read that reaches the end proves that those before it were of one version, so it comes
+    // last.
+    const uint64_t body = file.size() - kDownloadTail;
+    std::array<Blob, kDownloadPiecesAtOnce> pieces;
+    bool has_room = true;
+    const auto read = [&](size_t piece) -> absl::Status {
+      const uint64_t start = piece * kDownloadPiece;
+      ASSIGN_OR_RETURN(pieces.at(piece % pieces.size()),
+                       file.ReadBlob(context, start, std::min(kDownloadPiece, body - start)));
+      return absl::OkStatus();
+    };
+    const auto write = [&](size_t piece) {
+      has_room = writer.Append(std::exchange(pieces.at(piece % pieces.size()), {}).bytes);
+      return has_room ? absl::OkStatus() : absl::AbortedError("the cache's disk is full");
+    };
+    const absl::Status status = RemoteThreads::Get().tasks.Pipeline((body - 1) / kDownloadPiece + 1,
+                                                                    pieces.size(), read, write);
+    if (!has_room) return ReadWhole(context, file);
+    RETURN_IF_ERROR(status);
+    ASSIGN_OR_RETURN(const Blob tail, file.ReadBlob(context, body, kDownloadTail));
+    if (!writer.Append(tail.bytes)) return ReadWhole(context, file);
     if (fits) writer.Publish();
     absl::StatusOr<Blob> blob = writer.Map();
     return blob.ok() ? blob : ReadWhole(context, file);

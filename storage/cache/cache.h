@@ -44,6 +44,7 @@ class Cache {
 
   // Whether a remote file has been downloaded, and is still here.
   virtual bool Has(const Context& /*context*/, const File& /*file*/) { return false; }
+  virtual bool WouldKeep(const File& /*file*/) { return true; }
 
   // Derived data. `key` must name everything that shaped it. Get gives exactly what Put was given,
   // as one blob, or nothing.

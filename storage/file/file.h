@@ -44,6 +44,12 @@ class File {
   virtual absl::Status ReadAt(const Context& context, uint64_t offset,
                               std::span<char> out) const = 0;
 
+  // The same, into memory of its own, within the budget.
+  virtual absl::StatusOr<Blob> ReadBlob(const Context& context, uint64_t offset,
+                                        uint64_t size) const;
+  // Tells a disk of bytes that will soon be read.
+  virtual void WillNeed(uint64_t /*offset*/, uint64_t /*size*/) const {}
+
   struct Read {
     uint64_t offset = 0;
     std::span<char> out;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/status.h"
+
 namespace saiplan::storage {
 namespace {
 
@@ -12,11 +14,61 @@ constexpr uint64_t kLeastMeasured = 64 << 10;
 // A link that was slow may have been busy, and small requests would never show otherwise.
 constexpr absl::Duration kMemory = absl::Seconds(30);
 constexpr double kDecay = 0.875;
+// Each success earns this share of a repeat, and only so many can be saved up.
+constexpr double kRepeatShare = 0.03;
+constexpr double kMostRepeats = 4;
+constexpr absl::Duration kLongPatience = absl::Seconds(2);  // Until the link has been measured.
+// The requests that were under way together are refused together, which counts once.
+constexpr absl::Duration kOneRefusal = absl::Milliseconds(100);
 
 }  // namespace
 
+Link::Turn Link::StartTurn(Lock& lock) {
+  ++under_way_;
+  lock.unlock();  // The turn ends at once if there is no memory for it.
+  return {this, [this](const void*) {
+            const Lock ending(mutex_);
+            --under_way_;
+            turn_ended_.notify_one();
+          }};
+}
+
+absl::StatusOr<Link::Turn> Link::WaitForTurn(const Context& context) {
+  Lock lock(mutex_);
+  while (!HasRoom()) {
+    RETURN_IF_ERROR(context.Check());
+    turn_ended_.wait_for(lock, std::chrono::milliseconds(20));
+  }
+  return StartTurn(lock);
+}
+
+Link::Turn Link::TurnToRepeat() {
+  Lock lock(mutex_);
+  if (repeats_ < 1 || !HasRoom()) return nullptr;
+  repeats_ -= 1;
+  return StartTurn(lock);
+}
+
+absl::Duration Link::Patience(uint64_t bytes) const {
+  const Lock lock(mutex_);
+  const bool is_long = bytes >= kLeastMeasured;
+  if (latency_ == absl::InfiniteDuration() || (is_long && bytes_ == 0)) return kLongPatience;
+  const double transfer = is_long ? static_cast<double>(bytes) * seconds_ / bytes_ : 0;
+  return 3 * (std::max(latency_, kLeastCost) + absl::Seconds(transfer));
+}
+
+void Link::SlowDown(absl::Time now) {
+  const Lock lock(mutex_);
+  repeats_ = 0;
+  if (now - slowed_ < kOneRefusal) return;
+  slowed_ = now;
+  allowed_ = std::max(allowed_ / 2, 1.0);
+}
+
 void Link::Record(uint64_t bytes, absl::Duration took, absl::Time now) {
   const Lock lock(mutex_);
+  allowed_ = std::min(allowed_ + 1 / allowed_, static_cast<double>(requests_));
+  repeats_ = std::min(repeats_ + kRepeatShare, kMostRepeats);
   if (bytes < kLeastMeasured) {
     latency_ = std::min(latency_, took);
     return;

@@ -91,6 +91,18 @@ absl::Status LocalFile::ReadEach(const Context& context, std::span<const Read> r
   return error == 0 ? absl::OkStatus() : absl::ErrnoToStatus(error, location());
 }
 
+void LocalFile::WillNeed(uint64_t offset, uint64_t size) const {
+  // The kernel cuts a longer hint down to the disk's read-ahead, of which this is the usual least.
+  constexpr uint64_t kLongestHint = 128 << 10;
+  // The disk would read ahead of the budget.
+  if (directory_->throttle->Cost(size) > absl::ZeroDuration()) return;
+  const Descriptor descriptor = Descriptor::Open(location(), O_RDONLY);
+  for (uint64_t done = 0; done < size; done += kLongestHint) {
+    posix_fadvise(descriptor.number(), static_cast<off_t>(offset + done),
+                  static_cast<off_t>(std::min(size - done, kLongestHint)), POSIX_FADV_WILLNEED);
+  }
+}
+
 absl::StatusOr<Blob> LocalFile::Map(const Context& context) const {
   // Which pages will be touched is unknown, so all count against the budget.
   RETURN_IF_ERROR(directory_->throttle->Take(context, size()));

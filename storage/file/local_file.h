@@ -45,6 +45,7 @@ class LocalFile final : public File {
   uint64_t fingerprint() const override { return fingerprint_; }
   absl::Status ReadAt(const Context& context, uint64_t offset, std::span<char> out) const override;
   absl::Status ReadEach(const Context& context, std::span<const Read> reads) const override;
+  void WillNeed(uint64_t offset, uint64_t size) const override;
 
   absl::StatusOr<Blob> Map(const Context& context) const;
 

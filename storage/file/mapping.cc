@@ -149,9 +149,12 @@ absl::StatusOr<Blob> FillBlob(const Context& context, uint64_t size,
   return Blob{{bytes.data(), size}, memory.owner()};
 }
 
+absl::StatusOr<Blob> File::ReadBlob(const Context& context, uint64_t offset, uint64_t size) const {
+  return FillBlob(context, size, [&](std::span<char> out) { return ReadAt(context, offset, out); });
+}
+
 absl::StatusOr<Blob> ReadWhole(const Context& context, const File& file) {
-  return FillBlob(context, file.size(),
-                  [&](std::span<char> out) { return file.ReadAt(context, 0, out); });
+  return file.ReadBlob(context, 0, file.size());
 }
 
 }  // namespace saiplan::storage

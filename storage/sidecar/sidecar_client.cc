@@ -13,6 +13,9 @@
 namespace saiplan::storage {
 namespace {
 
+// Sidecar's disks serve a live node. So it gets fewer requests at once than a bucket, and a slow
+// one is never sent twice.
+constexpr size_t kRequestsPerNode = 16;
 constexpr int kMaxFailures = 8;
 constexpr int kMaxFailedConnects = 3;
 constexpr absl::Duration kFirstBackoff = absl::Milliseconds(25);
@@ -59,7 +62,7 @@ struct SidecarClient::Try {
   std::string_view target;
   HttpHead head;
   std::string body;
-  bool made_progress = false;
+  uint64_t downloaded = 0;  // Of a component.
 
   bool succeeded() const { return head.status == 200 || head.status == 206; }
 
@@ -114,17 +117,28 @@ struct SidecarClient::Try {
   }
 };
 
-absl::Status SidecarClient::Retry(const Context& context, std::string_view method,
-                                  std::string_view target,
-                                  absl::FunctionRef<absl::Status(Try&)> attempt) const {
+Link& SidecarClient::LinkTo(const Endpoint& endpoint) {
+  const Lock lock(mutex_);
+  return links_.try_emplace(endpoint.Authority(), kRequestsPerNode).first->second;
+}
+
+absl::Status SidecarClient::Retry(const Context& context, const Endpoint& endpoint,
+                                  std::string_view method, std::string_view target,
+                                  absl::FunctionRef<absl::Status(Try&)> attempt) {
+  Link& link = LinkTo(endpoint);
   absl::Time progressed = absl::Now();
   for (int failures = 0;;) {
     RETURN_IF_ERROR(context.Check());
     Try current{method, target};
+    ASSIGN_OR_RETURN(Link::Turn turn, link.WaitForTurn(context));
+    const absl::Time sent = absl::Now();
     absl::Status status = attempt(current);
     if (status.ok()) status = current.Verdict(has_certificate_);
+    if (status.ok()) link.Record(current.downloaded, absl::Now() - sent, absl::Now());
+    if (current.head.status == 429 || current.head.status == 503) link.SlowDown(absl::Now());
+    turn.reset();
     if (!absl::IsAborted(status) && !absl::IsUnavailable(status)) return status;
-    if (current.made_progress) {
+    if (current.downloaded > 0) {
       failures = 0;
       progressed = absl::Now();
     }
@@ -147,7 +161,7 @@ absl::StatusOr<SidecarClient::Try> SidecarClient::Fetch(const Context& context,
                                                         const std::string& target,
                                                         const std::string& range) {
   Try answer;
-  RETURN_IF_ERROR(Retry(context, method, target, [&](Try& current) {
+  RETURN_IF_ERROR(Retry(context, endpoint, method, target, [&](Try& current) {
     const absl::Status status = http_.RoundTrip(
         context, endpoint,
         {.method = method,
@@ -189,7 +203,7 @@ absl::StatusOr<uint64_t> SidecarClient::SizeOf(const Context& context, const End
 absl::Status SidecarClient::Download(const Context& context, const Endpoint& endpoint,
                                      const std::string& target, uint64_t offset,
                                      std::span<char> out) {
-  return Retry(context, "GET", target, [&](Try& current) -> absl::Status {
+  return Retry(context, endpoint, "GET", target, [&](Try& current) -> absl::Status {
     // A range that is the whole file gets 200. The total in Content-Range is not the file's size.
     const auto on_head = [&](const HttpHead& head) {
       current.head = head;
@@ -210,7 +224,7 @@ absl::Status SidecarClient::Download(const Context& context, const Endpoint& end
       out = out.subspan(bytes.size());
       offset += bytes.size();
       context.bytes_downloaded += bytes.size();
-      current.made_progress |= !bytes.empty();
+      current.downloaded += bytes.size();
       return throttle_->Take(context, bytes.size());
     };
     const absl::Status status =

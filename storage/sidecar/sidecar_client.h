@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -40,17 +41,18 @@ class SidecarClient {
   absl::Status Download(const Context& context, const Endpoint& endpoint, const std::string& target,
                         uint64_t offset, std::span<char> out);
 
-  Link& link() { return link_; }
+  Link& LinkTo(const Endpoint& endpoint);
 
  private:
   struct Try;
   absl::StatusOr<Try> Fetch(const Context& context, const Endpoint& endpoint,
                             const std::string& method, const std::string& target,
                             const std::string& range);
-  absl::Status Retry(const Context& context, std::string_view method, std::string_view target,
-                     absl::FunctionRef<absl::Status(Try&)> attempt) const;
+  absl::Status Retry(const Context& context, const Endpoint& endpoint, std::string_view method,
+                     std::string_view target, absl::FunctionRef<absl::Status(Try&)> attempt);
 
-  Link link_{16};  // Fewer than for a bucket, as Sidecar's disks serve a live node.
+  Mutex mutex_;
+  std::map<std::string, Link> links_ ABSL_GUARDED_BY(mutex_);
   HttpClient http_;
   const absl::Duration patience_;
   const bool has_certificate_;

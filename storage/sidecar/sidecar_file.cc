@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/time/clock.h"
 #include "base/digest.h"
 #include "base/single_flight.h"
 #include "base/status.h"
@@ -62,10 +61,8 @@ class Component {
 
   absl::Status Download(const Context& context, uint64_t offset, std::span<char> out) const {
     if (out.empty()) return absl::OkStatus();  // Sidecar answers 416 for an empty file.
-    const absl::Time start = absl::Now();
     const absl::Status status =
         snapshot_->client->Download(context, snapshot_->endpoint, Route(), offset, out);
-    if (status.ok()) snapshot_->client->link().Record(out.size(), absl::Now() - start, absl::Now());
     if (absl::IsNotFound(status) || absl::IsOutOfRange(status)) return Changed(Location());
     return About(absl::StrCat(entry_.name, " on ", snapshot_->endpoint.Authority()), status);
   }
@@ -84,7 +81,9 @@ class SidecarFile final : public RemoteFile {
   const std::string& name() const override { return component_->entry().name; }
   std::string location() const override { return component_->Location(); }
   uint64_t size() const override { return component_->entry().size; }
-  const Link* link() const override { return &component_->snapshot().client->link(); }
+  const Link* link() const override {
+    return &component_->snapshot().client->LinkTo(component_->snapshot().endpoint);
+  }
 
   std::string Place() const override {
     const SidecarSnapshot& snapshot = component_->snapshot();

@@ -1,10 +1,13 @@
 #include "storage/sources/resolver.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "storage/listing/local_store.h"
 #include "storage/sidecar/sidecar.h"
+#include "storage/sources/recent_listings.h"
 #include "storage/sources/stored.h"
 
 namespace saiplan::storage {
@@ -74,14 +77,19 @@ class SourceResolver final : public Resolver {
     ASSIGN_OR_RETURN(const Pin pin, Pin::Decode(bytes));
     ASSIGN_OR_RETURN(const std::vector<Permitted> sources, Permit(pin, grant));
     const Location& source = sources.front().location;
-    return pin.made_at && source.is_sidecar() ? sidecars_.Release(context, source, pin)
-                                              : absl::OkStatus();
+    if (!pin.made_at || !source.is_sidecar()) return absl::OkStatus();
+    recent_.Forget();
+    return sidecars_.Release(context, source, pin);
   }
 
  private:
   absl::StatusOr<Resolved> Resolve(const Context& context, const SourceRequest& request,
                                    const Grant& grant, Pin pin) {
     ASSIGN_OR_RETURN(std::vector<Permitted> sources, Permit(pin, grant));
+    const bool is_remote = std::ranges::none_of(sources, &Location::is_local, &Permitted::location);
+    if (is_remote) {
+      if (std::optional<Resolved> listed = recent_.Find(request)) return *std::move(listed);
+    }
     ASSIGN_OR_RETURN(Cluster cluster, Open(context, std::move(sources), request, pin));
     absl::StatusOr<Snapshot> snapshot = SelectNodes(cluster, request, pin);
     if (snapshot.ok() && request.pin.empty()) {
@@ -98,8 +106,10 @@ class SourceResolver final : public Resolver {
     if (pin.made_at) snapshot->created_at = pin.made_at;
     snapshot->keeps_old_backups = pin.version == 1;
     pin.sources = cluster.sources;
-    return Resolved{*std::move(snapshot), std::move(cluster.sources),
-                    request.pin.empty() ? pin.Encode() : request.pin, cluster.makes_snapshot};
+    Resolved resolved = {*std::move(snapshot), std::move(cluster.sources),
+                         request.pin.empty() ? pin.Encode() : request.pin, cluster.makes_snapshot};
+    if (is_remote) recent_.Keep(request, resolved);
+    return resolved;
   }
 
   // With the schema of another table, rows would read as nulls.
@@ -158,6 +168,7 @@ class SourceResolver final : public Resolver {
   FolderWatch watch_;
   Metadata metadata_;
   Sidecars sidecars_;
+  RecentListings recent_;
 };
 
 }  // namespace

@@ -17,6 +17,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--folder", type=Path, default=Path("build/differential"))
     parser.add_argument("--reuse", action="store_true", help="keep the tables of an earlier run")
     parser.add_argument("--resume", action="store_true", help="that, and skip those that passed")
+    parser.add_argument("--bucket", action="store_true", help="read the tables from a bucket")
     return parser.parse_args()
 
 
@@ -29,7 +30,7 @@ def main() -> int:
         return folder / f"t{seed}" / f"passed-{arguments.filters}.json"
 
     pending = [seed for seed in seeds if not (arguments.resume and tally_file(seed).exists())]
-    with serving(BINARY, folder) as api:
+    with serving(BINARY, folder, arguments.bucket) as api:
         for scenario in kept_scenarios(pending, folder, arguments.reuse or arguments.resume):
             tally_file(scenario.seed).unlink(missing_ok=True)
             try:

@@ -1,13 +1,16 @@
 """Makes the tables of many seeds on as few nodes as it can, and checks filters on them."""
 
+import os
 import pickle
 import random
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from differential.scenario import ORIGINS, Scenario
 from differential.spoils import check_spoiled_copies
@@ -16,6 +19,9 @@ from harness.command import Saiplan
 from harness.judge import Judge
 from oracle.jvm import NEWEST, JavaError
 from oracle.node import Node
+from sources.link import Link
+from sources.slow_bucket import slow_bucket
+from sources.stores import BUCKET
 
 
 def _advance(
@@ -76,18 +82,38 @@ def kept_scenarios(seeds: Iterable[int], folder: Path, reuse: bool) -> Iterator[
         yield scenario
 
 
+class _BucketApi(Api):
+    """Names the files under `folder` by their place in a bucket."""
+
+    def __init__(self, address: str, folder: Path) -> None:
+        super().__init__(address)
+        self._folder = str(folder)
+
+    def raw_stream(self, method: str, **fields: Any) -> Iterable[bytes]:
+        def moved(text: str) -> str:
+            return text.replace(self._folder, f"s3://{BUCKET}")
+
+        fields["sources"] = list(map(moved, fields["sources"]))
+        fields["token_map"] = moved(fields.get("token_map", ""))
+        return super().raw_stream(method, **fields)
+
+
 @contextmanager
-def serving(binary: Path, folder: Path) -> Iterator[Api]:
+def serving(binary: Path, folder: Path, from_bucket: bool = False) -> Iterator[Api]:
     """A server with an empty cache."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory() as cache,
-        Saiplan(binary).serve(
-            "--allow", folder, "--cache-dir", cache, "--log-failures-only"
-        ) as server,
-        closing(Api(server.address)) as api,
-    ):
-        yield api
+    with ExitStack() as stack:
+        allowed: object = folder
+        if from_bucket:
+            s3 = stack.enter_context(slow_bucket(folder, Link()))
+            stack.enter_context(patch.dict(os.environ, s3.environment))
+            allowed = f"s3://{BUCKET}"
+        cache = stack.enter_context(tempfile.TemporaryDirectory())
+        options = ["--allow", allowed, "--cache-dir", cache, "--log-failures-only"]
+        address = stack.enter_context(Saiplan(binary).serve(*options)).address
+        yield stack.enter_context(
+            closing(_BucketApi(address, folder) if from_bucket else Api(address))
+        )
 
 
 def check(api: Api, scenario: Scenario, filters: int, tight: bool = True) -> Counter[str]:

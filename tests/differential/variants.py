@@ -54,9 +54,9 @@ BROKEN: dict[str, Edit | list[Edit]] = {
         "RETURN_IF_ERROR(OpenRowKeys());",
         """if (out_.root.op == Condition::Op::kAnd && leaves_.size() == 2)
            for (size_t i : sstables_) {
-             auto& first = const_cast<LookupResult&>(out_.hits.At(leaves_[0], i)).rows;
-             const auto& second = out_.hits.At(leaves_[1], i).rows;
-             if (first && second && !out_.hits.HasWholeSSTables(leaves_[1]) &&
+             auto& first = const_cast<LookupResult&>(out_.results.At(leaves_[0], i)).rows;
+             const auto& second = out_.results.At(leaves_[1], i).rows;
+             if (first && second && !out_.results.HasWholeSSTables(leaves_[1]) &&
                  out_.query.leaves[leaves_[0]].is_by_row ==
                      out_.query.leaves[leaves_[1]].is_by_row)
                first = std::make_shared<const IdSet>(first->Intersect(*second));
@@ -67,8 +67,8 @@ BROKEN: dict[str, Edit | list[Edit]] = {
         "if (ranges.byte_ranges.empty()) continue;",
         """if (const Condition& root = candidates_.root; root.op == Condition::Op::kLeaf &&
                candidates_.query.leaves[root.leaf].index != nullptr) {
-             const LookupResult& hits = candidates_.hits.At(root.leaf, ranges.sstable);
-             if (!hits.is_all && hits.count == 0) continue;
+             const LookupResult& result = candidates_.results.At(root.leaf, ranges.sstable);
+             if (!result.is_all && result.count == 0) continue;
            }""",
     ),
     "3: a missing index has no hits": _no_hits_on("IsNotFound"),
@@ -79,13 +79,13 @@ BROKEN: dict[str, Edit | list[Edit]] = {
     ),
     "5: != is the complement of =": _before(
         "planner/index/lookup_results.cc",
-        "hits.count = hits.matches.Count();",
+        "result.count = result.matches.Count();",
         """if (const auto& sides = leaf.probe.ranges; sides.size() == 2) {
-             const auto equal = hits.index->Find({{*sides[0].high, sides[1].low}});
-             const IdSet matched = *hits.index->Decode(*equal);
-             hits.matches = {};
-             for (uint32_t row = 0; row < hits.index->row_count(); ++row)
-               if (!matched.Contains(row)) hits.matches.rows.push_back(row);
+             const auto equal = result.index->Find({{*sides[0].high, sides[1].low}});
+             const IdSet matched = *result.index->Decode(*equal);
+             result.matches = {};
+             for (uint32_t row = 0; row < result.index->row_count(); ++row)
+               if (!matched.Contains(row)) result.matches.rows.push_back(row);
            }""",
     ),
     "6: values that an index omits are forgotten": Edit(
@@ -110,7 +110,7 @@ BROKEN: dict[str, Edit | list[Edit]] = {
     ),
     "3: row ids that have drifted are believed": [
         _thresholds(small_table_bytes=0, one_read_bytes=0),
-        Edit("planner/index/sstable_index.cc", r"is_cleared = verdict->is_cleared;", ""),
+        Edit("planner/index/sstable_index.cc", r"is_cleared = evidence->Clears.*;", ""),
     ],
 }
 
@@ -118,11 +118,15 @@ BROKEN: dict[str, Edit | list[Edit]] = {
 _AS_LARGE = {"small_table_bytes": 0, "one_read_bytes": 0}
 _SMALL_SHARDS = _AS_LARGE | {"shard_entries": 8}
 _SEEKS = {"least_sought_partitions": 0, "entries_per_seek": 0, "seeks_when_warm": "true"}
+IN_A_BUCKET = "bucket, by pages"
 SOUND = {
     "no links": _NO_LINKS,
     "shards": _thresholds(**_SMALL_SHARDS, postings_per_seed=0),
     "transient": _thresholds(**_SMALL_SHARDS, bytes_per_slot=10**12, postings_per_seed=0),
     "seeks": _thresholds(**_AS_LARGE, **_SEEKS, shard_entries=8, postings_per_seed=0),
+    IN_A_BUCKET: _thresholds(
+        **_AS_LARGE, least_paged_bytes=0, page_bytes=256, largest_unpaged_bytes=0
+    ),
 }
 
 
@@ -144,12 +148,13 @@ def built(tree: Path, edits: list[Edit]) -> Iterator[Path]:
 
 
 def first_failure(
-    binary: Path, folder: Path, tables: list[Scenario], filters: int, tight: bool
+    binary: Path, folder: Path, tables: list[Scenario], filters: int, name: str
 ) -> str | None:
-    with serving(binary, folder) as api:
+    with serving(binary, folder, from_bucket=name == IN_A_BUCKET) as api:
         for scenario in tables:
             try:
-                check(api, scenario, filters, tight)
+                # A broken rule must show as a wrong answer, and not only as a wide plan.
+                check(api, scenario, filters, tight=name in SOUND)
             except AssertionError as error:
                 return f"seed {scenario.seed}: {str(error)[:100]}"
     return None
@@ -180,8 +185,7 @@ def main() -> int:
         if not name.startswith(tuple(arguments.prefixes)):
             continue
         with built(tree, [edits] if isinstance(edits, Edit) else edits) as binary:
-            # A broken rule must show as a wrong answer, and not only as a wide plan.
-            failure = first_failure(binary, folder, tables, arguments.filters, name in SOUND)
+            failure = first_failure(binary, folder, tables, arguments.filters, name)
             if name in SOUND and not failure:
                 failure = damage_failure(binary)
         print(f"{name}: {f'fails at {failure}' if failure else 'passes'}", flush=True)

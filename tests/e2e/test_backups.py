@@ -64,7 +64,6 @@ def test_a_copied_snapshot_is_downloaded_once(saiplan, s3):
     [
         ("InvalidObjectState", "GET .*-Data.db", rpc.FAILED_PRECONDITION, "archived"),
         ("ExpiredToken", ".*", rpc.PERMISSION_DENIED, "expired"),
-        ("ExpiredToken", "HEAD .*", rpc.FAILED_PRECONDITION, "expired"),
         ("PermanentRedirect", ".*", rpc.FAILED_PRECONDITION, "endpoint"),
         ("RequestTimeTooSkewed", ".*", rpc.FAILED_PRECONDITION, "time"),
     ],

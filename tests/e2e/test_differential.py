@@ -2,7 +2,7 @@
 
 import pytest
 
-from differential.run import check, scenarios
+from differential.run import check, scenarios, serving
 
 FILTERS = 120
 
@@ -13,6 +13,12 @@ def test_random_tables_and_filters(api, tmp_path, seeds):
     tallies = [check(api, scenario, FILTERS) for scenario in scenarios(seeds, tmp_path)]
     assert sum(tally["plans that leave a partition out"] for tally in tallies) > 0
     assert any(name.startswith("copies with ") for tally in tallies for name in tally)
+
+
+def test_random_tables_in_a_bucket(binary, tmp_path):
+    with serving(binary, tmp_path, from_bucket=True) as api:
+        tallies = [check(api, scenario, 40) for scenario in scenarios((15, 22), tmp_path)]
+    assert sum(tally["plans that leave a partition out"] for tally in tallies) > 0
 
 
 def test_indexes_that_an_old_release_left(api, tmp_path):

@@ -176,8 +176,7 @@ absl::StatusOr<std::unique_ptr<ExportFolder>> ExportFolder::Open(
     if (location.is_local() || location.is_sidecar() || location.medusa) {
       return Invalid("--output must be a path, or an s3, gs or abfs URL");
     }
-    ASSIGN_OR_RETURN(const storage::BucketPath bucket,
-                     storage::OpenBucket(Context(), location, secrets));
+    ASSIGN_OR_RETURN(const storage::BucketPath bucket, storage::ConnectToWrite(location, secrets));
     folder = std::make_unique<BucketFolder>(bucket.file_system, bucket.path, location.ToString(),
                                             overwrite);
   } else {

@@ -15,7 +15,9 @@ using Bytes = std::vector<std::tuple<size_t, uint64_t, uint64_t>>;
 absl::StatusOr<Bytes> BytesOf(const storage::Snapshot& snapshot, const std::string& filter,
                               Strategy* strategy = nullptr) {
   storage::FakeCache cache;
-  OpenTables tables(cache, {.thresholds = {.least_paged_bytes = 0, .page_bytes = 64}});
+  OpenTables tables(
+      cache,
+      {.thresholds = {.least_paged_bytes = 0, .page_bytes = 64, .largest_unpaged_bytes = 0}});
   const Request view(tables);
   ASSIGN_OR_RETURN(const auto table, Table::Open(view, snapshot));
   ASSIGN_OR_RETURN(const Plan plan,

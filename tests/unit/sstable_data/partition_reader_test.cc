@@ -16,8 +16,7 @@ absl::Status ReadFirstHeader(const std::string& key) {
   const Context context;
   Header header;
   header.format = Format::kOa;
-  PartitionReader reader(header, context, file, chunks, std::span<const ByteRange>(),
-                         ReadAhead::For(file, 1));
+  PartitionReader reader(header, context, file, chunks, std::span<const ByteRange>(), size_t{1});
   reader.stream().Seek({0, bytes.size()});
   reader.ReadPartitionHeader();
   return reader.status();
