@@ -53,16 +53,18 @@ class ColumnPicker {
     const bool is_key = column_.role <= cql::ColumnRole::kClustering;
     Liveness longest = decoder.liveness();
     bool was_live = longest.timestamp != kNoTimestamp;
+    int64_t last_expiry = was_live ? longest.expiry : 0;
     const auto on_cell = [&](size_t index, const Cell& cell) {
-      if (cell.liveness.is_tombstone() || cell.liveness.timestamp <= layout.dropped_at[index])
-        return;
+      if (cell.liveness.is_tombstone()) return;
+      last_expiry = std::max(last_expiry, cell.liveness.expiry);
+      if (cell.liveness.timestamp <= layout.dropped_at[index]) return;
       if (!is_key && index + 1 == layout.wanted) cells_.push_back(cell);
       if (!was_live || cell.liveness.expiry > longest.expiry) longest = cell.liveness;
       was_live = true;
     };
     const size_t limit = is_key || reads_whole_rows_ ? layout.dropped_at.size() : layout.wanted;
     if (!decoder.ForEachCell(limit, on_cell, [](size_t, int64_t) {})) return nullptr;
-    if (reads_whole_rows_) row_.last_expiry = longest.expiry;
+    if (reads_whole_rows_) row_.last_expiry = last_expiry;
     if (was_live && column_.role == cql::ColumnRole::kPartitionKey) {
       cells_.push_back({longest, {}, key_value_});
     } else if (was_live && is_key && !item.is_static()) {

@@ -21,7 +21,8 @@ struct ColumnRow {
   // Without tombstones and dropped cells. A key column has one, which expires when the row does,
   // unless the row was never live.
   std::span<const Cell> cells;
-  // When nothing of the row is live any more. Set only with `Walk::reads_whole_rows`.
+  // When the last of the row expires, dropped cells included. Set only with
+  // `Walk::reads_whole_rows`.
   int64_t last_expiry = kNever;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "base/checkpoint.h"
 #include "base/status.h"
@@ -59,7 +60,10 @@ Fetcher::Fetcher(const Context& context, const storage::File& file, std::vector<
                                        ? 0
                                        : std::min(read_ahead_.piece_bytes,
                                                   planned_.back().end - planned_.front().start))) {
+  // The destructor does not run if this throws.
+  absl::Cleanup drop = [this] { DropPiecesBefore(~uint64_t{0}); };
   StartDownloads(0);
+  std::move(drop).Cancel();
 }
 
 ByteRange Fetcher::NextPiece(uint64_t offset) {

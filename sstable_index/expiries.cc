@@ -12,11 +12,14 @@ constexpr int64_t kMostPoints = 100;
 // each factor of e by which its point's count grows, and counts have 31 bits.
 constexpr int64_t kMostGapsMoved = 22;
 
-// A cell expires its TTL after it was written, which is not before the least timestamp. Timestamps
-// that all lie in the future are no times of writing.
-bool AllOutlive(const Statistics& statistics, int64_t until) {
-  const int64_t first_write = statistics.min_timestamp / 1'000'000;
-  return first_write <= until && first_write + statistics.least_ttl > until;
+constexpr int64_t kUsualRounding = 60;
+constexpr int64_t kMostSkew = 3600;  // Of a client's clock.
+
+// A cell expires its TTL after it was written, which is about at its timestamp. Clients may choose
+// timestamps, and the least TTL may overlook cells that were streamed, so this is weak evidence.
+bool AllSeemToOutlive(const Statistics& statistics, int64_t until) {
+  return statistics.max_timestamp / 1'000'000 <= until + kMostSkew &&
+         statistics.min_timestamp / 1'000'000 - kMostSkew + statistics.least_ttl > until;
 }
 
 bool HistogramIsClear(const std::vector<int64_t>& points, int64_t after, int64_t until) {
@@ -38,8 +41,10 @@ bool HistogramIsClear(const std::vector<int64_t>& points, int64_t after, int64_t
 }  // namespace
 
 bool MayExpireBetween(const Statistics& statistics, int64_t after, int64_t until) {
-  return statistics.has_ttl && after < until && statistics.first_expiry <= until &&
-         !AllOutlive(statistics, until) && !HistogramIsClear(statistics.expiries, after, until);
+  if (!statistics.has_ttl || after >= until || statistics.first_expiry > until) return false;
+  // The histogram counts deletes too, and rounds those of the last minute up past `after`.
+  if (AllSeemToOutlive(statistics, until)) after += kUsualRounding;
+  return !HistogramIsClear(statistics.expiries, after, until);
 }
 
 }  // namespace saiplan::sstable

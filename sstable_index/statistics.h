@@ -46,7 +46,7 @@ struct Statistics {
   // The same times, rounded up, and merged into at most 100 points. They ascend.
   std::vector<int64_t> expiries;
   bool has_ttl = false;
-  uint32_t least_ttl = 0;  // No cell that expires has a shorter one.
+  uint32_t least_ttl = 0;  // Of the cells that expire, as far as the writer knew; else 0.
   bool compressed = false;
   // Bounds of the first clustering column, in stored order; nothing if unbounded.
   std::optional<std::string> first_clustering;

@@ -76,9 +76,10 @@ void LookupResults::Prefetch(const View& view) const {
   view.Prefetch(files);
 }
 
-// Marks the heaviest lookups, until the decoded rows of the others fit in memory.
-absl::StatusOr<std::vector<bool>> LookupResults::LookupsPastBudget(
-    const View& view, const PlanOptions& options) const {
+// Marks the heaviest lookups, until the decoded rows of the others fit in memory. It keeps the
+// results that are small, and the others must be looked up again.
+absl::StatusOr<std::vector<bool>> LookupResults::LookupsPastBudget(const View& view,
+                                                                   const PlanOptions& options) {
   const size_t lookups = query_.lookups.size();
   std::vector<bool> is_past(lookups);
   const auto rows = [&](size_t index) { return table_.sstable(index).statistics().rows; };
@@ -99,6 +100,8 @@ absl::StatusOr<std::vector<bool>> LookupResults::LookupsPastBudget(
       if (leaf.codec && leaf.MayMatch(table_.schema(), table_.sstable(sstable).statistics()) &&
           Probe(view, leaf, sstable, options, result).ok()) {
         sizes[number].first += IdSet::BytesFor(result.count, rows(sstable));
+        if (result.index != nullptr && result.matches.memory() <= sizeof(result))
+          Edit(query_.lookups[number], sstable) = std::move(result);
       }
     }
     return absl::OkStatus();
@@ -127,8 +130,9 @@ absl::Status LookupResults::Find(const View& view, std::vector<size_t> sstables,
         !leaf.MayMatch(table_.schema(), table_.sstable(sstable).statistics())) {
       return absl::OkStatus();
     }
-    result.is_all = leaf.method == Leaf::Method::kStatistics || is_past_budget_[leaf.lookup];
-    if (result.is_all) return absl::OkStatus();
+    if (leaf.method == Leaf::Method::kStatistics || is_past_budget_[leaf.lookup])
+      result = {.is_all = true};
+    if (result.is_all || result.index != nullptr) return absl::OkStatus();
     RETURN_IF_ERROR(Settle(number, sstable, Probe(view, leaf, sstable, options, result)));
     if (lookups <= kLookupsThatWait || result.index == nullptr ||
         result.matches.memory() <= result.index->row_count() / 8) {

@@ -36,10 +36,10 @@ struct LookupResult {
 class LookupResults {
  public:
   LookupResults(const Table& table, const Query& query)
-      : table_(table), query_(query), hits_(query.lookups.size() * table.sstable_count()) {}
+      : table_(table), query_(query), results_(query.lookups.size() * table.sstable_count()) {}
 
   const LookupResult& At(size_t leaf, size_t sstable) const {
-    return hits_[PlaceOf(leaf, sstable)];
+    return results_[PlaceOf(leaf, sstable)];
   }
 
   // Looks up each leaf in `sstables`, which gives counts. Only an interruption fails it.
@@ -64,19 +64,18 @@ class LookupResults {
   size_t PlaceOf(size_t leaf, size_t sstable) const {
     return query_.leaves[leaf].lookup * table_.sstable_count() + sstable;
   }
-  LookupResult& Edit(size_t leaf, size_t sstable) { return hits_[PlaceOf(leaf, sstable)]; }
+  LookupResult& Edit(size_t leaf, size_t sstable) { return results_[PlaceOf(leaf, sstable)]; }
   absl::Status Probe(const View& view, const Leaf& leaf, size_t sstable, const PlanOptions& options,
                      LookupResult& result) const;
   absl::Status DecodeRows(const View& view, LookupResult& result, const IdSet* only) const;
   absl::Status Settle(size_t leaf, size_t sstable, const absl::Status& outcome);
-  absl::StatusOr<std::vector<bool>> LookupsPastBudget(const View& view,
-                                                      const PlanOptions& options) const;
+  absl::StatusOr<std::vector<bool>> LookupsPastBudget(const View& view, const PlanOptions& options);
   void Prefetch(const View& view) const;
 
   const Table& table_;
   const Query& query_;
   std::vector<size_t> sstables_;
-  std::vector<LookupResult> hits_;
+  std::vector<LookupResult> results_;
   std::vector<bool> is_past_budget_;  // By lookup. Such a one is not made, and prunes nothing.
 };
 

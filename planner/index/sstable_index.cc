@@ -165,7 +165,7 @@ StatusOrShared<sai::Audit> SSTableIndex::Vouch(const View& view, const sai::Prob
       return Evidence::Find(maker, *table_, *sstable_, {index_->column, codec_, index.get()});
     };
     ASSIGN_OR_RETURN(const auto evidence,
-                     view.Derive<Evidence>(key_ + Evidence::KeyOf(*table_, *sstable_), find));
+                     view.Derive<Evidence>(AuditKey() + Evidence::KeyOf(*table_, *sstable_), find));
     is_cleared = evidence->Clears(*table_, *sstable_, now);
   }
   if (is_cleared) return nullptr;

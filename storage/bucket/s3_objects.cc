@@ -175,14 +175,13 @@ class S3Store final : public ObjectStore {
   }
 
  private:
-  // Some stores list another ETag for an encrypted object than they serve. There its time must do.
+  // Some stores list another ETag than they serve, for an object under SSE-C or SSE-KMS. There its
+  // time must do.
   bool IsSame(const ObjectInfo& object, const Aws::S3::Model::GetObjectResult& result) const {
     const std::string& range = result.GetContentRange();
     if (!range.empty() && !range.ends_with(absl::StrCat("/", object.size))) return false;
     if (!object.tag.value_or("").empty() && object.tag == TagOf(result.GetETag())) return true;
-    const bool is_encrypted =
-        !customer_key_.empty() ||
-        result.GetServerSideEncryption() != Aws::S3::Model::ServerSideEncryption::NOT_SET;
+    const bool is_encrypted = !customer_key_.empty() || !result.GetSSEKMSKeyId().empty();
     return (is_encrypted || object.tag == "" || result.GetETag().empty()) &&
            result.GetLastModified().Seconds() == absl::ToUnixSeconds(object.modified);
   }

@@ -61,6 +61,10 @@ absl::StatusOr<SnapshotFolder> ReadFolder(const Context& context, const StoredSo
         absl::NotFoundError(absl::StrCat(location.ToString(), " has no snapshot '", tag, "'"));
     return folder;
   }
+  if (!location.is_local() && tag.empty() && absl::IsNotFound(listing.status())) {
+    folder.absence = listing.status();
+    listing = Listing{.path = location.path};
+  }
   ASSIGN_OR_RETURN(folder.listing, std::move(listing));
   location.path = folder.listing.path;
   folder.source = location.ToString();
@@ -141,6 +145,7 @@ absl::StatusOr<Node> JoinFolders(const NodeFolders& folders) {
   const SnapshotFolder* described = nullptr;
   HolderCounts holders;
   for (const SnapshotFolder* folder : folders) {
+    RETURN_IF_ERROR(folder->absence);
     if (folder->manifest) {
       if (described && *described->manifest != *folder->manifest) {
         return NotOneNode(described->source, folder->source, "each has a manifest.json of its own");

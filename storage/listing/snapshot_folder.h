@@ -24,6 +24,8 @@ struct SnapshotFolder {
   std::string given;   // The source as the caller spelled it.
   std::string source;  // Canonical.
   absl::Status found;  // NOT_FOUND for a data directory that has no part of the snapshot.
+  // A bucket has no empty folders. So where a whole node is absent, it counts as blank.
+  absl::Status absence;
   Listing listing;
   std::shared_ptr<const Manifest> manifest;
   std::shared_ptr<const std::string> schema;

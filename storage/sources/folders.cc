@@ -185,6 +185,7 @@ absl::StatusOr<Cluster> OpenFolders(const Context& context, std::span<const Stor
   Cluster cluster;
   for (const SnapshotFolder& folder : folders) cluster.sources.push_back(folder.source);
   if (std::ranges::all_of(folders, &SnapshotFolder::is_blank)) {
+    RETURN_IF_ERROR(folders.front().absence);
     return absl::NotFoundError(
         absl::StrCat("no SSTables in ", absl::StrJoin(cluster.sources, ", "),
                      ". A source is a folder like DATA/KEYSPACE/TABLE-ID/snapshots/TAG"));

@@ -57,15 +57,29 @@ TEST(Expiries, AStrayOneIsNeverOverlooked) {
   EXPECT_GT(cleared, 50);
 }
 
-TEST(Expiries, TheLeastTtlBoundsThemUnlessTimestampsAreNoTimes) {
-  Statistics statistics{.min_timestamp = kStart * 1'000'000,
-                        .first_expiry = kStart,
-                        .has_ttl = true,
-                        .least_ttl = kDay};
-  EXPECT_FALSE(MayExpireBetween(statistics, kStart, kStart + kDay - 1));
-  EXPECT_TRUE(MayExpireBetween(statistics, kStart, kStart + kDay));
-  statistics.min_timestamp *= 1000;
-  EXPECT_TRUE(MayExpireBetween(statistics, kStart, kStart + 1));
+TEST(Expiries, TheLeastTtlExcusesOnlyTheDeletesOfTheLastMinute) {
+  const Statistics flushed{.min_timestamp = kStart * 1'000'000,
+                           .max_timestamp = kStart * 1'000'000,
+                           .first_expiry = kStart,
+                           .expiries = {kStart + 60, kStart + kDay, kStart + kDay + 60},
+                           .has_ttl = true,
+                           .least_ttl = kDay};
+  const auto may_expire = [](const Statistics& statistics) {
+    return MayExpireBetween(statistics, kStart + 10, kStart + 3600);
+  };
+  EXPECT_FALSE(may_expire(flushed));
+  Statistics compacted = flushed;
+  compacted.least_ttl = 0;
+  EXPECT_TRUE(may_expire(compacted));
+  Statistics fast_clock = flushed;
+  fast_clock.least_ttl = 3700;
+  EXPECT_TRUE(may_expire(fast_clock));
+  Statistics nanoseconds = flushed;
+  nanoseconds.max_timestamp *= 1000;
+  EXPECT_TRUE(may_expire(nanoseconds));
+  Statistics streamed = flushed;
+  streamed.expiries.insert(streamed.expiries.begin() + 1, kStart + 120);
+  EXPECT_TRUE(may_expire(streamed));
 }
 
 }  // namespace
