@@ -16,7 +16,6 @@ constexpr uint64_t kLeastParallelCandidates = 2'000;
 constexpr uint64_t kBytesPerRange = 64;
 
 PlanReport MakeReport(const Candidates& candidates) {
-  const Table& table = *candidates.table;
   PlanReport report{.strategy = candidates.layout->strategy()};
   report.fallbacks = candidates.query.fallbacks;
   candidates.results.Report(report);
@@ -31,8 +30,7 @@ PlanReport MakeReport(const Candidates& candidates) {
         {std::string(kind),
          absl::StrCat("the rows are right, but some SSTables are read in full: ", first->reason)});
   }
-  for (size_t index = 0; index < table.sstable_count(); ++index) {
-    const SSTable& sstable = table.sstable(index);
+  for (const SSTable& sstable : candidates.table->sstables()) {
     report.table_partitions += sstable.statistics().partitions;
     report.table_data_bytes += sstable.chunks().data_size();
     report.table_file_bytes += sstable.data().size();

@@ -117,9 +117,9 @@ class Bounds {
     if (is_static()) RETURN_IF_ERROR(CountPartitionRows());
     Mutex mutex;
     sai::FileGroup files;
-    for (size_t index = 0; codec_.ok() && !table_.is_local() && index < table_.sstable_count();
-         ++index) {
-      const auto own = table_.sstable(index).IndexFiles(*subject_.index, codec_->tree_width());
+    for (const SSTable& sstable : table_.sstables()) {
+      if (!codec_.ok() || table_.is_local()) break;
+      const auto own = sstable.IndexFiles(*subject_.index, codec_->tree_width());
       if (own.ok()) files.insert(files.end(), own->begin(), own->end());
     }
     view_.Prefetch(files);
@@ -155,8 +155,7 @@ class Bounds {
   // A static value counts for each row of its partition, in whichever SSTable that is.
   absl::Status CountPartitionRows() {
     constexpr uint64_t kBytesPerPartition = 32;  // In a map that grows.
-    for (size_t index = 0; index < table_.sstable_count(); ++index) {
-      const SSTable& sstable = table_.sstable(index);
+    for (const SSTable& sstable : table_.sstables()) {
       const uint64_t most = partition_rows_.size() + sstable.statistics().partitions;
       reservation_ = nullptr;
       ASSIGN_OR_RETURN(reservation_,

@@ -185,7 +185,7 @@ void AddReport(const planner::PlanReport& report, const Table& table, size_t max
                      totals.fallbacks_size());
 }
 
-v1::DescribeTableResponse Describe(const Table& table, std::span<const SSTableSummary> sstables) {
+absl::StatusOr<v1::DescribeTableResponse> Describe(const View& view, const Table& table) {
   constexpr std::string_view kRoles[] = {"partition_key", "clustering", "static", "regular"};
   constexpr std::string_view kTargets[] = {"value", "keys", "values", "entries"};
   constexpr std::string_view kKinds[] = {"sai", "vector", "other"};
@@ -209,22 +209,34 @@ v1::DescribeTableResponse Describe(const Table& table, std::span<const SSTableSu
     for (const auto& [key, value] : index.options)
       (*out.mutable_options())[Clip(key)] = Clip(value);
   }
-  for (const SSTableSummary& sstable : sstables) {
-    auto& out = *response.add_sstables();
-    out.set_data_file(Clip(sstable.data_file));
-    out.set_location(Clip(sstable.location, 8192));
-    out.set_node(Clip(sstable.node));
-    out.set_format(sstable.format);
-    out.set_compression(sstable.compression);
-    out.set_data_bytes(sstable.data_bytes);
-    out.set_file_bytes(sstable.file_bytes);
-    out.set_partitions(sstable.partitions);
-    out.set_rows(sstable.rows);
-    out.set_first_token(sstable.first_token);
-    out.set_last_token(sstable.last_token);
-    for (const std::string& index : sstable.indexes) out.add_indexes(Clip(index));
-  }
   const storage::Snapshot& snapshot = table.snapshot();
+  std::vector<v1::DescribeTableResponse::SSTable*> entries(table.sstable_count());
+  for (auto& entry : entries) entry = response.add_sstables();
+  const auto describe = [&](size_t number) {
+    const SSTable& sstable = table.sstable(number);
+    const cql::TokenRange tokens = sstable.StatedTokens(view);
+    auto& out = *entries[number];
+    out.set_data_file(Clip(sstable.data().name()));
+    out.set_location(Clip(sstable.data().location(), 8192));
+    out.set_node(Clip(snapshot.nodes[sstable.node()].name));
+    out.set_format(NameOf(sstable.files().format()));
+    out.set_compression(NameOf(sstable.chunks().codec()));
+    out.set_data_bytes(sstable.chunks().data_size());
+    out.set_file_bytes(sstable.data().size());
+    out.set_partitions(sstable.statistics().partitions);
+    out.set_rows(sstable.statistics().rows);
+    out.set_first_token(tokens.start + 1);
+    out.set_last_token(tokens.end);
+    for (const cql::Index& index : schema.indexes) {
+      if (index.kind == cql::IndexKind::kOther) continue;
+      if (sstable.IndexFiles(index, 0).ok() || sstable.IndexFiles(index, 1).ok()) {
+        out.add_indexes(Clip(index.name));
+      }
+    }
+    return view.Check();
+  };
+  RETURN_IF_ERROR(
+      view.pool(table.is_local()).ForEachIf(!table.is_local(), table.sstable_count(), describe));
   if (snapshot.created_at) SetTime(*snapshot.created_at, *response.mutable_snapshot_time());
   return response;
 }

@@ -64,6 +64,6 @@ class SplitSender {
 void AddReport(const planner::PlanReport& report, const Table& table, size_t max_bytes,
                v1::PlanTotals& totals);
 
-v1::DescribeTableResponse Describe(const Table& table, std::span<const SSTableSummary> sstables);
+absl::StatusOr<v1::DescribeTableResponse> Describe(const View& view, const Table& table);
 
 }  // namespace saiplan::server

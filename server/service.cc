@@ -1,5 +1,6 @@
 #include "server/service.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status.h"
@@ -49,13 +50,6 @@ std::optional<absl::Time> TimeOfFiles(const Table& table, absl::Time now) {
   if (!created || !table.newest_backup_write()) return created;
   const absl::Time latest = std::max(*created, *table.newest_backup_write());
   return latest <= now ? std::optional(latest) : std::nullopt;
-}
-
-bool HasTtl(const Table& table) {
-  for (size_t index = 0; index < table.sstable_count(); ++index) {
-    if (table.sstable(index).statistics().has_ttl) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -109,7 +103,8 @@ absl::StatusOr<PinnedTable> Service::Open(Call& call, const v1::PlanRequest& req
     pin.set_is_by_clock(!recorded);
   }
   call.warnings = open.table->warnings();
-  if (pin.is_by_clock() && HasTtl(*open.table)) {
+  const auto has_ttl = [](const SSTable& sstable) { return sstable.statistics().has_ttl; };
+  if (pin.is_by_clock() && std::ranges::any_of(open.table->sstables(), has_ttl)) {
     call.warnings.push_back(
         {"ttl_by_clock",
          "nothing records when the files were taken, so TTLs are judged by the clock, and rows "
@@ -177,8 +172,7 @@ absl::StatusOr<BoundRequest> Service::PrepareHandle(Call& call, std::string_view
 absl::StatusOr<v1::DescribeTableResponse> Service::DescribeTable(
     Call& call, const v1::DescribeTableRequest& request) {
   ASSIGN_OR_RETURN(const PinnedTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
-  ASSIGN_OR_RETURN(const auto sstables, open.table->Summarize(call.view));
-  v1::DescribeTableResponse response = Describe(*open.table, sstables);
+  ASSIGN_OR_RETURN(v1::DescribeTableResponse response, Describe(call.view, *open.table));
   call.ClearSnapshots();
   AddWarnings(call.warnings, kMaxWarningBytes, *response.mutable_warnings());
   AddNotes(response.warnings(), *open.table, *response.mutable_notes());

@@ -61,11 +61,10 @@ absl::Status RemoveCopies(std::vector<SSTable>& sstables) {
 
 }  // namespace
 
-absl::StatusOr<Backups> SortOutBackups(const storage::Snapshot& snapshot,
-                                       std::vector<SSTable>& sstables) {
+absl::StatusOr<std::optional<absl::Time>> SortOutBackups(storage::Snapshot& snapshot,
+                                                         std::vector<SSTable>& sstables) {
   RETURN_IF_ERROR(RemoveCopies(sstables));
-  Backups backups;
-  if (snapshot.keeps_old_backups) return backups;
+  if (snapshot.keeps_old_backups) return std::nullopt;
   const auto is_backup = [&](const SSTable& sstable) {
     const auto& manifest = snapshot.nodes[sstable.node()].manifest;
     return manifest && !manifest->Lists(sstable.data().name());
@@ -89,16 +88,24 @@ absl::StatusOr<Backups> SortOutBackups(const storage::Snapshot& snapshot,
     return OrderOf(sstable) < last->second.id &&
            (!taken || NewestWrite(sstable) <= std::max(*taken, last->second.write));
   };
+  std::optional<absl::Time> newest_write;
+  std::vector<std::string> skipped;
   std::erase_if(sstables, [&](const SSTable& sstable) {
     if (!is_backup(sstable)) return false;
     if (is_earlier(sstable)) {
-      backups.skipped.push_back(sstable.data().name());
+      skipped.push_back(sstable.data().name());
       return true;
     }
-    backups.newest_write = std::max(backups.newest_write, std::optional(NewestWrite(sstable)));
+    newest_write = std::max(newest_write, std::optional(NewestWrite(sstable)));
     return false;
   });
-  return backups;
+  if (!skipped.empty()) {
+    snapshot.warnings.push_back(
+        {"old_backups", absl::StrCat("these incremental backups are from before the snapshot, and "
+                                     "are skipped because they could bring truncated rows back: ",
+                                     FirstFew(skipped))});
+  }
+  return newest_write;
 }
 
 }  // namespace saiplan

@@ -79,10 +79,8 @@ absl::Status CheckTypes(const cql::Schema& schema, const sstable::Header& header
 
 }  // namespace
 
-absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
-                                                     bool lists_every_drop,
-                                                     const storage::Snapshot& snapshot,
-                                                     std::span<const SSTable> sstables) {
+absl::Status CheckSchemaFits(const cql::Schema& schema, bool lists_every_drop,
+                             storage::Snapshot& snapshot, std::span<const SSTable> sstables) {
   std::map<std::string_view, const SSTable*> stored;  // Each column, and one SSTable that has it.
   std::set<std::string> written_since_drop;
   for (const SSTable& sstable : sstables) {
@@ -119,7 +117,7 @@ absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
       absl::StrCat("Give --schema a file with what `DESCRIBE KEYSPACE ",
                    schema.keyspace.empty() ? "..." : cql::QuoteIdentifier(schema.keyspace),
                    " WITH INTERNALS` prints now");
-  std::vector<Warning> warnings;
+  std::vector<Warning>& warnings = snapshot.warnings;
   if (holder != nullptr) {
     const std::string lack =
         absl::StrCat("the SSTables store the column", unknown.size() > 1 ? "s " : " ",
@@ -153,7 +151,7 @@ absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
                                        "that was dropped and added again may show its old values. ",
                                        advice)});
   }
-  return warnings;
+  return absl::OkStatus();
 }
 
 void ForgetUndoneDrops(const storage::Snapshot& snapshot, cql::Schema& schema) {

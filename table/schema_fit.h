@@ -2,7 +2,6 @@
 
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/warning.h"
@@ -15,11 +14,9 @@ namespace saiplan {
 
 // Fails if the schema is another table's or older than the files, as far as their headers show.
 // With `lists_every_drop`, a stored column that it lacks cannot have been dropped unrecorded.
-// Gives warnings for what the headers cannot show.
-absl::StatusOr<std::vector<Warning>> CheckSchemaFits(const cql::Schema& schema,
-                                                     bool lists_every_drop,
-                                                     const storage::Snapshot& snapshot,
-                                                     std::span<const SSTable> sstables);
+// Adds warnings to `snapshot` for what the headers cannot show.
+absl::Status CheckSchemaFits(const cql::Schema& schema, bool lists_every_drop,
+                             storage::Snapshot& snapshot, std::span<const SSTable> sstables);
 
 // Files name their index but do not define it, and an index can be dropped and made again in
 // another way. So this gives `schema` the definitions in `text_then`, the schema of the files' own

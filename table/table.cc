@@ -77,9 +77,12 @@ absl::StatusOr<Table> Table::Read(const View& view, storage::Snapshot snapshot) 
   Table table;
   table.snapshot_ = std::move(snapshot);
   RETURN_IF_ERROR(table.OpenSSTables(view));
-  RETURN_IF_ERROR(table.AdmitBackups());
+  ASSIGN_OR_RETURN(table.newest_backup_write_, SortOutBackups(table.snapshot_, table.sstables_));
   RETURN_IF_ERROR(table.ReadSchema(view));
-  RETURN_IF_ERROR(table.CompleteSchema(view));
+  if (!table.schema_->undefined_types.empty()) {
+    table.snapshot_.stored_types = DefineStoredTypes(*table.schema_, table.sstables_);
+    RETURN_IF_ERROR(table.ReadSchema(view));
+  }
   RETURN_IF_ERROR(table.CheckSchema());
   table.GroupReplicas();
   return table;
@@ -94,22 +97,11 @@ size_t Table::memory() const {
   return bytes;
 }
 
-absl::Status Table::AdmitBackups() {
-  ASSIGN_OR_RETURN(const Backups backups, SortOutBackups(snapshot_, sstables_));
-  newest_backup_write_ = backups.newest_write;
-  if (!backups.skipped.empty()) {
-    snapshot_.warnings.push_back(
-        {"old_backups", absl::StrCat("these incremental backups are from before the snapshot, and "
-                                     "are skipped because they could bring truncated rows back: ",
-                                     FirstFew(backups.skipped))});
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Table::CheckSchema() {
-  ASSIGN_OR_RETURN(const std::vector<Warning> warnings,
-                   CheckSchemaFits(*schema_, lists_every_drop_, snapshot_, sstables_));
-  snapshot_.warnings.insert(snapshot_.warnings.end(), warnings.begin(), warnings.end());
+  if (!schema_->undefined_types.empty()) {
+    return Invalid("the schema needs the CREATE TYPE of ", schema_->undefined_types.front());
+  }
+  RETURN_IF_ERROR(CheckSchemaFits(*schema_, lists_every_drop_, snapshot_, sstables_));
   if (newest_backup_write_ && schema_->has_drop_times &&
       !(snapshot_.is_schema_given && lists_every_drop_)) {
     snapshot_.warnings.push_back(
@@ -151,17 +143,6 @@ absl::Status Table::ReadSchema(const View& view) {
   ASSIGN_OR_RETURN(const auto parsed, view.Get<ParsedSchema>(key, parse));
   schema_ = {parsed, &parsed->schema};
   lists_every_drop_ = parsed->lists_every_drop;
-  return absl::OkStatus();
-}
-
-absl::Status Table::CompleteSchema(const View& view) {
-  if (!schema_->undefined_types.empty()) {
-    snapshot_.stored_types = DefineStoredTypes(*schema_, sstables_);
-    RETURN_IF_ERROR(ReadSchema(view));
-  }
-  if (!schema_->undefined_types.empty()) {
-    return Invalid("the schema needs the CREATE TYPE of ", schema_->undefined_types.front());
-  }
   return absl::OkStatus();
 }
 
@@ -215,41 +196,6 @@ void Table::GroupReplicas() {
     for (const uint64_t content : contents) digest.Add(content);
     set.digest = digest.Hex();
   }
-}
-
-absl::StatusOr<std::vector<SSTableSummary>> Table::Summarize(const View& view) const {
-  std::vector<SSTableSummary> summaries(sstables_.size());
-  const auto summarize = [&](size_t sstable) {
-    summaries[sstable] = Summarize(view, sstable);
-    return view.Check();
-  };
-  RETURN_IF_ERROR(view.pool(is_local_).ForEachIf(!is_local_, sstables_.size(), summarize));
-  return summaries;
-}
-
-SSTableSummary Table::Summarize(const View& view, size_t sstable) const {
-  const SSTable& source = sstables_[sstable];
-  const cql::TokenRange tokens = source.StatedTokens(view);
-  SSTableSummary summary = {
-      .data_file = source.data().name(),
-      .location = source.data().location(),
-      .node = snapshot_.nodes[source.node()].name,
-      .format = std::string(NameOf(source.files().format())),
-      .compression = std::string(NameOf(source.chunks().codec())),
-      .data_bytes = source.chunks().data_size(),
-      .file_bytes = source.data().size(),
-      .partitions = source.statistics().partitions,
-      .rows = source.statistics().rows,
-      .first_token = tokens.start + 1,
-      .last_token = tokens.end,
-  };
-  for (const cql::Index& index : schema_->indexes) {
-    if (index.kind == cql::IndexKind::kOther) continue;
-    if (source.IndexFiles(index, 0).ok() || source.IndexFiles(index, 1).ok()) {
-      summary.indexes.push_back(index.name);
-    }
-  }
-  return summary;
 }
 
 }  // namespace saiplan

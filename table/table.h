@@ -14,21 +14,6 @@
 
 namespace saiplan {
 
-struct SSTableSummary {
-  std::string data_file;  // "nb-1-big-Data.db"
-  std::string location;
-  std::string node;
-  std::string format;       // "nb", "oa" or "da".
-  std::string compression;  // "LZ4", "Zstd", "Snappy", "Deflate" or "none".
-  uint64_t data_bytes = 0;  // Uncompressed.
-  uint64_t file_bytes = 0;
-  uint64_t partitions = 0;
-  uint64_t rows = 0;
-  cql::Token first_token = 0;
-  cql::Token last_token = 0;
-  std::vector<std::string> indexes;  // Those of the schema whose files are all there.
-};
-
 // Nodes that are read together for some ranges of the ring.
 struct ReplicaSet {
   std::vector<std::string> names;
@@ -51,8 +36,7 @@ class Table {
   // Set if incremental backups are read beside the snapshot.
   std::optional<absl::Time> newest_backup_write() const { return newest_backup_write_; }
   size_t sstable_count() const { return sstables_.size(); }
-  absl::StatusOr<std::vector<SSTableSummary>> Summarize(const View& view) const;
-
+  const std::vector<SSTable>& sstables() const { return sstables_; }
   const SSTable& sstable(size_t index) const { return sstables_[index]; }
   // The replicas of snapshot().ranges[range].
   const ReplicaSet& replicas_of(size_t range) const { return replica_sets_[set_of_range_[range]]; }
@@ -62,12 +46,9 @@ class Table {
   size_t memory() const;
 
  private:
-  SSTableSummary Summarize(const View& view, size_t sstable) const;
   static absl::StatusOr<Table> Read(const View& view, storage::Snapshot snapshot);
-  absl::Status AdmitBackups();
   absl::Status CheckSchema();
   absl::Status ReadSchema(const View& view);
-  absl::Status CompleteSchema(const View& view);
   absl::Status OpenSSTables(const View& view);
   void GroupReplicas();
 

@@ -92,8 +92,7 @@ bool ShardsFit(const View& view, const Table& table, cql::TokenRange slice) {
     }
   }
   double slots = 0;
-  for (size_t index = 0; index < table.sstable_count(); ++index) {
-    const SSTable& sstable = table.sstable(index);
+  for (const SSTable& sstable : table.sstables()) {
     if (wanted[sstable.node()] == 0) continue;
     slots += static_cast<double>(sstable.statistics().partitions) * wanted[sstable.node()] /
              read[sstable.node()];
