@@ -18,10 +18,6 @@ constexpr size_t kMaxLines = 40;
 
 std::string Line(std::string_view text) { return Printable(Clip(text, 500)); }
 
-std::string Counted(uint64_t count, std::string_view noun) {
-  return absl::StrCat(HumanCount(count), " ", noun, count == 1 ? "" : "s");
-}
-
 std::string Share(uint64_t part, uint64_t whole) {
   const double share =
       whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);

@@ -64,6 +64,10 @@ std::string HumanCount(uint64_t count) {
   return digits;
 }
 
+std::string Counted(uint64_t count, std::string_view noun) {
+  return absl::StrCat(HumanCount(count), " ", noun, count == 1 ? "" : "s");
+}
+
 std::string IsoTime(absl::Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", time, absl::UTCTimeZone());
 }

@@ -17,8 +17,9 @@ std::string Printable(std::string_view text);
 // Bytes that are not UTF-8 are replaced.
 std::string JsonString(std::string_view text);
 
-std::string HumanBytes(uint64_t bytes);  // "1.5 MiB"
-std::string HumanCount(uint64_t count);  // "1,234"
+std::string HumanBytes(uint64_t bytes);                      // "1.5 MiB"
+std::string HumanCount(uint64_t count);                      // "1,234"
+std::string Counted(uint64_t count, std::string_view noun);  // "1 row", "2 rows"
 std::string IsoTime(absl::Time time);
 
 }  // namespace saiplan::server

@@ -26,11 +26,6 @@ using server::Printable;
 
 const char* JsonBool(bool value) { return value ? "true" : "false"; }
 
-std::string SSTables(const Table& table) {
-  return HumanCount(table.sstable_count()) +
-         (table.sstable_count() == 1 ? " SSTable" : " SSTables");
-}
-
 std::string DescribeAsText(const v1::DescribeTableResponse& table) {
   std::string text = Printable(absl::StrCat("Table ", table.keyspace(), ".", table.table()));
   if (table.has_snapshot_time()) {
@@ -112,7 +107,8 @@ std::string FindingsAsText(const Table& table, const planner::Verification& foun
     absl::StrAppend(&text, "Skipped ", Printable(skipped.index), ": ", Printable(skipped.reason),
                     ".\n");
   }
-  absl::StrAppend(&text, "Checked Data.db and the primary index of ", SSTables(table), ". ");
+  absl::StrAppend(&text, "Checked Data.db and the primary index of ",
+                  server::Counted(table.sstable_count(), "SSTable"), ". ");
   if (compared.empty()) {
     absl::StrAppend(&text, table.schema().indexes.empty() ? "The table has no other index"
                                                           : "No index was compared with Data.db");
@@ -205,8 +201,9 @@ absl::Status Warm(const Job& job, LocalClient& client) {
     }));
   }
   Finish(*call);
-  return job.output.Write(absl::StrCat("Warmed ", SSTables(*open.table), " of ",
-                                       Printable(call->table), "; ", downloaded(), ".\n"));
+  return job.output.Write(absl::StrCat("Warmed ",
+                                       server::Counted(open.table->sstable_count(), "SSTable"),
+                                       " of ", Printable(call->table), "; ", downloaded(), ".\n"));
 }
 
 absl::Status Cache(const Job& job, LocalClient& client) {

@@ -2,7 +2,6 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "google/protobuf/duration.pb.h"
 #include "google/protobuf/timestamp.pb.h"
 #include "server/requests.h"
@@ -80,11 +79,6 @@ std::string JsonFields(const Message& message, const std::set<std::string_view>&
                     "\":", Value(message, field));
   }
   return text;
-}
-
-std::string JsonStrings(const google::protobuf::RepeatedPtrField<std::string>& texts) {
-  const auto quote = [](std::string* out, std::string_view text) { *out += JsonString(text); };
-  return absl::StrCat("[", absl::StrJoin(texts, ",", quote), "]");
 }
 
 }  // namespace saiplan::cli

@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "google/protobuf/message.h"
-#include "google/protobuf/repeated_ptr_field.h"
 
 // The command's JSON. Unlike protobuf's own, it keeps the fields' names, prints defaults, and
 // prints sizes as numbers. Signed 64-bit values, which are tokens and timestamps, stay strings.
@@ -19,7 +18,5 @@ std::string JsonFields(const google::protobuf::Message& message,
 inline std::string JsonFields(const google::protobuf::Message& message) {
   return JsonFields(message, {}, true);
 }
-
-std::string JsonStrings(const google::protobuf::RepeatedPtrField<std::string>& texts);
 
 }  // namespace saiplan::cli

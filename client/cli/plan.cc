@@ -43,9 +43,8 @@ absl::Status WritePairs(const RepeatedField<Integer>& ends, std::string& text, O
 
 absl::Status WriteSplit(v1::Split& split, std::string& text, Output& output) {
   absl::StrAppend(&text, split.index() == 0 ? "\n" : ",\n", R"({"slice":[")", split.slice().start(),
-                  R"(",")", split.slice().end(), R"("],"replicas":)", JsonStrings(split.replicas()),
-                  R"(,"handle":")", absl::Base64Escape(split.handle()), R"(","sizes":)",
-                  ToJson(split.sizes()), R"(,"token_ranges":)");
+                  R"(",")", split.slice().end(), R"("],)", JsonFields(split, {"replicas"}), ",",
+                  JsonFields(split, {"handle", "sizes"}), R"(,"token_ranges":)");
   RETURN_IF_ERROR(WritePairs(split.token_ranges(), text, output));
   text += R"(,"sstables":[)";
   for (const char* comma = ""; const v1::SSTableRanges& sstable : split.sstables()) {
@@ -144,10 +143,10 @@ absl::Status WriteKeys(const Job& job, Client& client) {
     const auto hex = [](std::string* out, std::string_view key) {
       out->append(absl::BytesToHexString(key));
     };
-    return job.output.Write(
-        absl::StrCat(R"({"tokens":[")", absl::StrJoin(batch.tokens(), R"(",")"), R"("],"keys":[")",
-                     absl::StrJoin(batch.keys(), R"(",")", hex), R"("],"literals":)",
-                     JsonStrings(batch.literals()), "}\n"));
+    return job.output.Write(absl::StrCat(R"({"tokens":[")", absl::StrJoin(batch.tokens(), R"(",")"),
+                                         R"("],"keys":[")",
+                                         absl::StrJoin(batch.keys(), R"(",")", hex), R"("],)",
+                                         JsonFields(batch, {"literals"}), "}\n"));
   });
 }
 

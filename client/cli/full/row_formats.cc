@@ -146,7 +146,7 @@ class Csv final : public RowFormat {
   std::string Tail(uint64_t /*rows*/) override {
     if (guarded_ > 0) {
       Warn("csv_guard",
-           absl::StrCat(server::HumanCount(guarded_), guarded_ == 1 ? " value" : " values",
+           absl::StrCat(server::Counted(guarded_, "value"),
                         " got a leading ', so that no spreadsheet runs a formula; --csv-exact "
                         "changes no text"));
     }
@@ -215,8 +215,7 @@ class Table final : public RowFormat {
   }
 
   std::string Tail(uint64_t rows) override {
-    return absl::StrCat(table_.Take(), "\n(", server::HumanCount(rows),
-                        rows == 1 ? " row)\n" : " rows)\n");
+    return absl::StrCat(table_.Take(), "\n(", server::Counted(rows, "row"), ")\n");
   }
 
  private:
