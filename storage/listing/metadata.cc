@@ -17,8 +17,7 @@ template <typename T, typename Parse>
 Metadata::Result<T> Metadata::Read(const Context& context, const File& file, SmallCache<T>& memo,
                                    Parse parse) {
   if (file.size() > kMaxFileBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(file.location(), " is over the limit of ", kMaxFileBytes >> 20, " MiB"));
+    return Invalid(file.location(), " is over the limit of ", kMaxFileBytes >> 20, " MiB");
   }
   ASSIGN_OR_RETURN(const std::string identity, file.Identity(context));
   return memo.Get(identity, file.size() + kEntryBytes, [&]() -> absl::StatusOr<T> {

@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kMaxSourceBytes = 4096;
 constexpr std::string_view kSnapshotQuery = "?snapshot=";
 
-absl::Status BadSource(std::string_view reason) { return Invalid("invalid source: ", reason); }
+absl::Status BadSource(const auto&... reason) { return Invalid("invalid source: ", reason...); }
 
 absl::StatusOr<std::string> Unescape(std::string_view text) {
   const auto encoded = boost::urls::make_pct_string_view(text);
@@ -33,16 +33,15 @@ absl::Status ParseQuery(std::string_view text, Location& location) {
     const std::string& name = pair.first;
     if (location.medusa ? name != "backup" && name != "table"
                         : name != "snapshot" && (name != "unverified" || !location.is_sidecar())) {
-      return BadSource(
-          absl::StrCat("after '?' it takes only ",
+      return BadSource("after '?' it takes only ",
                        location.medusa         ? "backup=NAME&table=KEYSPACE.TABLE"
                        : location.is_sidecar() ? "snapshot=NAME&unverified=true"
                                                : "snapshot=NAME",
-                       "; credentials and endpoints come from the server's configuration"));
+                       "; credentials and endpoints come from the server's configuration");
     }
     ASSIGN_OR_RETURN(std::string value, Unescape(pair.second));
     if (!location.query.emplace(name, std::move(value)).second) {
-      return BadSource(absl::StrCat(name, " is given twice"));
+      return BadSource(name, " is given twice");
     }
   }
   return absl::OkStatus();
@@ -76,9 +75,9 @@ absl::StatusOr<Location> ParseUrl(std::string_view scheme, std::string_view rest
   const bool is_store = location.is_local() || location.scheme == "s3" || location.scheme == "gs" ||
                         location.scheme == "abfs";
   if (!is_store && (location.medusa || (scheme != "sidecar" && scheme != "sidecars"))) {
-    return BadSource(absl::StrCat("unknown scheme '", scheme,
-                                  "'; use a folder, sidecar, sidecars, s3, gs, abfs, or medusa+ "
-                                  "before file, s3, gs or abfs"));
+    return BadSource("unknown scheme '", scheme,
+                     "'; use a folder, sidecar, sidecars, s3, gs, abfs, or medusa+ "
+                     "before file, s3, gs or abfs");
   }
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(rest, absl::MaxSplits('?', 1));
@@ -106,8 +105,7 @@ absl::StatusOr<Location> ParseUrl(std::string_view scheme, std::string_view rest
 
 absl::StatusOr<Location> Location::Parse(std::string_view text) {
   if (text.empty()) return BadSource("it is empty");
-  if (text.size() > kMaxSourceBytes)
-    return BadSource(absl::StrCat("over ", kMaxSourceBytes, " bytes"));
+  if (text.size() > kMaxSourceBytes) return BadSource("over ", kMaxSourceBytes, " bytes");
   if (text.find('\0') != text.npos) return BadSource("it holds a NUL");
   Location location;
   if (const size_t mark = text.find("://"); mark != text.npos && mark < text.find('/')) {
@@ -120,8 +118,7 @@ absl::StatusOr<Location> Location::Parse(std::string_view text) {
     if (query != text.npos) location.query["snapshot"] = text.substr(query + kSnapshotQuery.size());
   }
   for (const auto& [name, value] : location.query) {
-    if (!IsPlainName(value))
-      return BadSource(absl::StrCat(name, "= must be a name, not empty or a path"));
+    if (!IsPlainName(value)) return BadSource(name, "= must be a name, not empty or a path");
   }
   return location;
 }

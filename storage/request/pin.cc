@@ -1,6 +1,7 @@
 #include "storage/request/pin.h"
 
 #include "base/bytes.h"
+#include "base/status.h"
 
 namespace saiplan::storage {
 namespace {
@@ -46,14 +47,12 @@ absl::StatusOr<Pin> Pin::Decode(std::string_view bytes) {
   const auto nodes = reader.Little<uint32_t>();
   while (reader.ok() && pin.nodes.size() < nodes) pin.nodes.push_back(reader.Little<uint64_t>());
   pin.version = reader.empty() ? 1 : reader.Byte();
-  if (pin.version > Pin().version) {
-    return absl::InvalidArgumentError("the pin was made by a later release of saiplan");
-  }
+  if (pin.version > Pin().version) return Invalid("the pin was made by a later release of saiplan");
   if (pin.version > 1) {
     for (std::string* text : {&pin.table, &pin.own_schema}) *text = ReadText(reader);
   }
   if (!reader.ok() || !reader.empty() || pin.consistency > Consistency::kAll) {
-    return absl::InvalidArgumentError("the pin is damaged");
+    return Invalid("the pin is damaged");
   }
   return pin;
 }

@@ -45,21 +45,20 @@ std::string FolderName(const storage::Location& place) {
 absl::Status CheckOutput(const Flags& flags) {
   const bool parquet = flags.format == "parquet";
   if (parquet && (flags.output.empty() || flags.output == "-")) {
-    return absl::InvalidArgumentError("--format parquet needs --output with a folder or a bucket");
+    return Invalid("--format parquet needs --output with a folder or a bucket");
   }
   if (!parquet && (!flags.partition_by.empty() || IsUrl(flags.output))) {
-    return absl::InvalidArgumentError(
-        "--partition-by and output to a bucket need --format parquet");
+    return Invalid("--partition-by and output to a bucket need --format parquet");
   }
   if (flags.format != "csv" && (flags.csv_exact || flags.csv_null)) {
-    return absl::InvalidArgumentError("--csv-exact and --csv-null need --format csv");
+    return Invalid("--csv-exact and --csv-null need --format csv");
   }
   if (flags.csv_null.value_or("").find_first_of(",\"\r\n") != std::string::npos) {
-    return absl::InvalidArgumentError("--csv-null may hold no comma, quote or line end");
+    return Invalid("--csv-null may hold no comma, quote or line end");
   }
   if (flags.output.empty() || flags.output == "-") {
     if (flags.format != "arrow" || isatty(STDOUT_FILENO) == 0) return absl::OkStatus();
-    return absl::InvalidArgumentError("--format arrow is binary: give --output, or a pipe");
+    return Invalid("--format arrow is binary: give --output, or a pipe");
   }
   std::string output = FolderName(flags.output);
   if (const auto url = storage::Location::Parse(flags.output); url.ok() && IsUrl(flags.output)) {
@@ -68,8 +67,7 @@ absl::Status CheckOutput(const Flags& flags) {
   for (const std::string& source : flags.sources) {
     ASSIGN_OR_RETURN(const storage::Location place, storage::Location::Parse(source));
     if (output.starts_with(FolderName(place))) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--output lies within the source ", source, ", which is never written to"));
+      return Invalid("--output lies within the source ", source, ", which is never written to");
     }
   }
   return absl::OkStatus();
@@ -154,7 +152,7 @@ absl::Status ScanPinned(const Job& job, Client& client, const std::string& pin,
   WarnOf(splits->header());
   for (const std::string& name : splits->schema()->field_names()) {
     if (splits->schema()->GetAllFieldIndices(name).size() > 1) {
-      return absl::InvalidArgumentError(absl::StrCat("--columns names ", name, " twice"));
+      return Invalid("--columns names ", name, " twice");
     }
   }
   if (folder == nullptr) return WriteStream(job, *splits);
