@@ -178,7 +178,6 @@ absl::Status Serve(const Config& config) {
     ASSIGN_OR_RETURN(pages_address, Address::Parse(config.metrics_listen));
     ASSIGN_OR_RETURN(pages, StatusPages::Start(pages_address, {[&] { return metrics.Render(); },
                                                                [&] { return ready.load(); }}));
-    pages_address.port = pages->port();
   }
 
   grpc::EnableDefaultHealthCheckService(true);

@@ -31,17 +31,15 @@ struct Conversation {
 
 class Pages final : public StatusPages {
  public:
-  Pages(const Address& address, Content content)
+  Pages(Address& address, Content content)
       : content_(std::move(content)),
         acceptor_(io_,
-                  *tcp::resolver(io_).resolve(address.host, std::to_string(address.port)).begin()),
-        port_(acceptor_.local_endpoint().port()) {
+                  *tcp::resolver(io_).resolve(address.host, std::to_string(address.port)).begin()) {
+    address.port = acceptor_.local_endpoint().port();
     Accept();
     thread_ = std::jthread([this] { io_.run(); });
   }
   ~Pages() override { io_.stop(); }
-
-  uint16_t port() const override { return port_; }
 
  private:
   void Accept() {
@@ -90,7 +88,6 @@ class Pages final : public StatusPages {
   const Content content_;
   asio::io_context io_{1};
   tcp::acceptor acceptor_;
-  const uint16_t port_;
   asio::steady_timer pause_{io_};
   std::deque<std::weak_ptr<Conversation>> recent_;
   std::jthread thread_;
@@ -98,7 +95,7 @@ class Pages final : public StatusPages {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StatusPages>> StatusPages::Start(const Address& address,
+absl::StatusOr<std::unique_ptr<StatusPages>> StatusPages::Start(Address& address,
                                                                 Content content) try {
   return std::make_unique<Pages>(address, std::move(content));
 } catch (const boost::system::system_error& error) {

@@ -16,10 +16,9 @@ class StatusPages {
     std::function<std::string()> metrics;
     std::function<bool()> is_ready;
   };
-  static absl::StatusOr<std::unique_ptr<StatusPages>> Start(const Address& address,
-                                                            Content content);
+  // Sets the port of `address` to the one that was bound.
+  static absl::StatusOr<std::unique_ptr<StatusPages>> Start(Address& address, Content content);
   virtual ~StatusPages() = default;
-  virtual uint16_t port() const = 0;
 };
 
 }  // namespace saiplan::server

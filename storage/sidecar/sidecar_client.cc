@@ -24,23 +24,13 @@ constexpr size_t kMaxAnswerBytes = 256 << 20;
 constexpr int kSnapshotPatienceFactor = 10;
 
 absl::StatusCode CodeOf(int http_status) {
-  switch (http_status) {
-    case 401:
-    case 403:
-      return absl::StatusCode::kPermissionDenied;
-    case 404:
-      return absl::StatusCode::kNotFound;
-    case 409:
-      return absl::StatusCode::kAlreadyExists;
-    case 416:
-      return absl::StatusCode::kOutOfRange;
-    case 408:
-    case 429:
-      return absl::StatusCode::kAborted;
-    default:
-      return http_status >= 500 ? absl::StatusCode::kAborted
-                                : absl::StatusCode::kFailedPrecondition;
-  }
+  using enum absl::StatusCode;
+  if (http_status == 401 || http_status == 403) return kPermissionDenied;
+  if (http_status == 404) return kNotFound;
+  if (http_status == 409) return kAlreadyExists;
+  if (http_status == 416) return kOutOfRange;
+  if (http_status == 408 || http_status == 429 || http_status >= 500) return kAborted;
+  return kFailedPrecondition;
 }
 
 // Sidecar's 403 does not say what is lacking.

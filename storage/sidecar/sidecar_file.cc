@@ -22,54 +22,44 @@ namespace {
 // So an SAI file vouches for itself, and the other two together for the rest of their SSTable.
 constexpr uint64_t kTailBytes = 8;
 
-class Component {
- public:
-  Component(std::shared_ptr<const SidecarSnapshot> snapshot, SidecarEntry entry)
-      : snapshot_(std::move(snapshot)), entry_(std::move(entry)) {}
-
-  const SidecarEntry& entry() const { return entry_; }
-  const SidecarSnapshot& snapshot() const { return *snapshot_; }
-
+struct Component {
   std::string Location() const {
-    return absl::StrCat(snapshot_->endpoint.tls ? "https://" : "http://",
-                        snapshot_->endpoint.Authority(), Route());
+    return absl::StrCat(snapshot->endpoint.tls ? "https://" : "http://",
+                        snapshot->endpoint.Authority(), snapshot->RouteOf(entry));
   }
 
   absl::StatusOr<std::string> Tail(const Context& context) const {
-    return tail_.Keep(context, [&]() -> absl::StatusOr<std::string> {
-      std::string tail(std::min(entry_.size, kTailBytes), '\0');
-      RETURN_IF_ERROR(Download(context, entry_.size - tail.size(), tail));
+    return last_bytes.Keep(context, [&]() -> absl::StatusOr<std::string> {
+      std::string tail(std::min(entry.size, kTailBytes), '\0');
+      RETURN_IF_ERROR(Download(context, entry.size - tail.size(), tail));
       return tail;
     });
   }
 
   absl::Status Read(const Context& context, uint64_t offset, std::span<char> out) const {
-    const std::optional<std::string> tail = tail_.kept();
-    if (tail && tail->size() == entry_.size) {
+    const std::optional<std::string> tail = last_bytes.kept();
+    if (tail && tail->size() == entry.size) {
       tail->copy(out.data(), out.size(), offset);
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(Download(context, offset, out));
-    if (offset + out.size() < entry_.size || out.size() < kTailBytes) return absl::OkStatus();
+    if (offset + out.size() < entry.size || out.size() < kTailBytes) return absl::OkStatus();
     const std::string seen(out.end() - kTailBytes, out.end());
-    ASSIGN_OR_RETURN(const std::string first, tail_.Keep(context, [&] { return seen; }));
+    ASSIGN_OR_RETURN(const std::string first, last_bytes.Keep(context, [&] { return seen; }));
     return first == seen ? absl::OkStatus() : Changed(Location());
   }
 
- private:
-  std::string Route() const { return snapshot_->RouteOf(entry_); }
-
   absl::Status Download(const Context& context, uint64_t offset, std::span<char> out) const {
     if (out.empty()) return absl::OkStatus();  // Sidecar answers 416 for an empty file.
-    const absl::Status status =
-        snapshot_->client->Download(context, snapshot_->endpoint, Route(), offset, out);
+    const absl::Status status = snapshot->client->Download(context, snapshot->endpoint,
+                                                           snapshot->RouteOf(entry), offset, out);
     if (absl::IsNotFound(status) || absl::IsOutOfRange(status)) return Changed(Location());
-    return About(absl::StrCat(entry_.name, " on ", snapshot_->endpoint.Authority()), status);
+    return About(absl::StrCat(entry.name, " on ", snapshot->endpoint.Authority()), status);
   }
 
-  const std::shared_ptr<const SidecarSnapshot> snapshot_;
-  const SidecarEntry entry_;
-  mutable SingleFlight<std::string> tail_;
+  const std::shared_ptr<const SidecarSnapshot> snapshot;
+  const SidecarEntry entry;
+  mutable SingleFlight<std::string> last_bytes;
 };
 using ComponentPtr = std::shared_ptr<const Component>;
 
@@ -78,18 +68,18 @@ class SidecarFile final : public RemoteFile {
   SidecarFile(ComponentPtr component, std::vector<ComponentPtr> witnesses)
       : component_(std::move(component)), witnesses_(std::move(witnesses)) {}
 
-  const std::string& name() const override { return component_->entry().name; }
+  const std::string& name() const override { return component_->entry.name; }
   std::string location() const override { return component_->Location(); }
-  uint64_t size() const override { return component_->entry().size; }
+  uint64_t size() const override { return component_->entry.size; }
   const Link* link() const override {
-    return &component_->snapshot().client->LinkTo(component_->snapshot().endpoint);
+    return &component_->snapshot->client->LinkTo(component_->snapshot->endpoint);
   }
 
   std::string Place() const override {
-    const SidecarSnapshot& snapshot = component_->snapshot();
+    const SidecarSnapshot& snapshot = *component_->snapshot;
     Digest digest;
     digest.Add("sidecar").Add(snapshot.endpoint.address).Add(snapshot.endpoint.port);
-    digest.Add(snapshot.keyspace).Add(component_->entry().directory).Add(name()).Add(size());
+    digest.Add(snapshot.keyspace).Add(component_->entry.directory).Add(name()).Add(size());
     return digest.Hex();
   }
 
@@ -98,7 +88,7 @@ class SidecarFile final : public RemoteFile {
     digest.Add(Place());
     for (const ComponentPtr& witness : witnesses_) {
       ASSIGN_OR_RETURN(const std::string tail, witness->Tail(context));
-      digest.Add(witness->entry().size).Add(tail);
+      digest.Add(witness->entry.size).Add(tail);
     }
     return digest.Hex();
   }

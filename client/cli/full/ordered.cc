@@ -23,18 +23,18 @@ size_t SizeOf(const Piece& piece) {
   return piece.bytes.size() + arrow::util::TotalBufferSize(*piece.rows);
 }
 
-// Visits the encoded pieces of one split, until `visit` gives false.
-absl::Status ReadSplit(const RowSplits& splits, size_t split, Encode encode,
-                       absl::FunctionRef<absl::StatusOr<bool>(Piece&)> visit) {
+// Visits the encoded pieces of one split, until `visit` gives false. Then it gives false too.
+absl::StatusOr<bool> ReadSplit(const RowSplits& splits, size_t split, Encode encode,
+                               absl::FunctionRef<absl::StatusOr<bool>(Piece&)> visit) {
   ASSIGN_OR_RETURN(const std::unique_ptr<RowReader> reader, splits.Open(split));
-  for (bool more = true; more;) {
+  while (true) {
     Piece piece{.split = split};
     ASSIGN_OR_RETURN(piece.rows, reader->Next());
-    if (piece.rows == nullptr) break;
+    if (piece.rows == nullptr) return true;
     RETURN_IF_ERROR(encode(piece));
-    ASSIGN_OR_RETURN(more, visit(piece));
+    ASSIGN_OR_RETURN(const bool more, visit(piece));
+    if (!more) return false;
   }
-  return absl::OkStatus();
 }
 
 class Lanes {
@@ -116,14 +116,10 @@ class Lanes {
 absl::Status ReadInOrder(const RowSplits& splits, size_t threads, size_t max_bytes, Encode encode,
                          absl::FunctionRef<absl::StatusOr<bool>(Piece&)> consume) {
   bool more = true;
-  const auto hand_over = [&](Piece& piece) -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(more, consume(piece));
-    return more;
-  };
   threads = std::min(threads, splits.size());
   if (threads <= 1) {
     for (size_t split = 0; more && split < splits.size(); ++split) {
-      RETURN_IF_ERROR(ReadSplit(splits, split, encode, hand_over));
+      ASSIGN_OR_RETURN(more, ReadSplit(splits, split, encode, consume));
     }
     return absl::OkStatus();
   }
@@ -134,15 +130,15 @@ absl::Status ReadInOrder(const RowSplits& splits, size_t threads, size_t max_byt
     workers.emplace_back([&] {
       while (const std::optional<size_t> split = lanes.Claim()) {
         const auto push = [&](Piece& piece) { return lanes.Push(piece); };
-        lanes.End(*split,
-                  Interruptibly(nullptr, [&] { return ReadSplit(splits, *split, encode, push); }));
+        const auto read = [&] { return ReadSplit(splits, *split, encode, push); };
+        lanes.End(*split, Interruptibly(nullptr, read).status());
       }
     });
   }
   while (more) {
     ASSIGN_OR_RETURN(std::optional<Piece> piece, lanes.Pop());
     if (!piece) break;
-    RETURN_IF_ERROR(hand_over(*piece).status());
+    ASSIGN_OR_RETURN(more, consume(*piece));
   }
   return absl::OkStatus();
 }
