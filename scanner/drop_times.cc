@@ -16,34 +16,55 @@ constexpr std::string_view kSchema =
     "column_name))";
 enum Column : uint8_t { kKeyspace, kTable, kName, kTime, kColumnCount };
 
-absl::Status ReadDropTimes(const View& view, storage::Folder folder, storage::Snapshot& snapshot) {
+struct Drops {
+  std::string bytes;  // Each column's name, after its length, and then the stored time.
+
+  size_t memory() const { return bytes.size(); }
+  std::string Serialize() const { return bytes; }
+  static std::optional<Drops> Parse(std::string_view bytes) { return Drops{std::string(bytes)}; }
+};
+
+absl::StatusOr<Drops> ReadDrops(const View& view, const storage::Snapshot& snapshot) {
   const storage::Snapshot drops = {.schema = std::string(kSchema),
-                                   .nodes = {{.folders = {std::move(folder)}}},
+                                   .nodes = {{.folders = {*snapshot.dropped_columns}}},
                                    .ranges = {{.nodes = {0}}}};
   ASSIGN_OR_RETURN(const auto table, Table::Open(view, drops));
   ASSIGN_OR_RETURN(const planner::Plan plan, planner::Plan::Make(view, table, {}, {}));
-  auto& times = snapshot.drop_times.emplace();
-  return plan.ForEachSplit([&](const planner::Split& split) {
+  Drops found;
+  RETURN_IF_ERROR(plan.ForEachSplit([&](const planner::Split& split) {
     Rows rows(view, *table, split, absl::UnixEpoch(), std::vector(kColumnCount, true));
     while (rows.Next()) {
       const std::vector<Slot>& row = rows.row().slots;
       if (row[kKeyspace].value == snapshot.keyspace && row[kTable].value == snapshot.table &&
           row[kTime].is_live) {
-        const auto milliseconds = ByteReader(row[kTime].value).Big<uint64_t>();
-        times.emplace_back(row[kName].value, static_cast<int64_t>(milliseconds * 1000));
+        AppendBig<uint16_t>(row[kName].value.size(), found.bytes);
+        AppendBig(ByteReader(row[kTime].value).Big<uint64_t>(),
+                  found.bytes.append(row[kName].value));
       }
     }
     return rows.status();
-  });
+  }));
+  return found;
 }
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Table>> OpenWithDropTimes(const View& view,
                                                                storage::Snapshot snapshot) {
-  if (std::optional<storage::Folder> folder = std::exchange(snapshot.dropped_columns, {})) {
-    RETURN_IF_ERROR(
-        About("system_schema.dropped_columns", ReadDropTimes(view, *std::move(folder), snapshot)));
+  if (!snapshot.dropped_columns) return Table::Open(view, std::move(snapshot));
+  sai::FileGroup files;
+  for (const storage::FilePtr& file : snapshot.dropped_columns->files) files.push_back(file.get());
+  view.Prefetch(files, /*most_bytes=*/0);
+  ASSIGN_OR_RETURN(
+      const std::string key,
+      KeyOf(view, absl::StrCat("drops", snapshot.keyspace, ".", snapshot.table), files));
+  const auto read = [&](const View& maker) { return ReadDrops(maker, snapshot); };
+  ASSIGN_OR_RETURN(const auto drops,
+                   About("system_schema.dropped_columns", view.Derive<Drops>(key, read)));
+  snapshot.drop_times.emplace();
+  for (ByteReader reader(drops->bytes); !reader.empty();) {
+    const std::string_view name = reader.ShortPrefixed();
+    snapshot.drop_times->emplace_back(name, static_cast<int64_t>(reader.Big<uint64_t>() * 1000));
   }
   return Table::Open(view, std::move(snapshot));
 }

@@ -170,9 +170,12 @@ StatusOrShared<sai::Audit> SSTableIndex::Vouch(const View& view, const sai::Prob
   }
   if (is_cleared) return nullptr;
 
-  // A disk gives Data.db again for less than it costs to check an index that no filter may use.
+  // Reading a local or small Data.db again costs less than checking indexes that no filter may use.
   const auto check = [&](const View& maker) {
-    return sstable_->data().is_local() ? Audit(maker) : AuditWithOthers(maker);
+    return sstable_->data().is_local() ||
+                   sstable_->data().size() <= view.thresholds().one_read_bytes
+               ? Audit(maker)
+               : AuditWithOthers(maker);
   };
   ASSIGN_OR_RETURN(auto audit, view.Derive<sai::Audit>(AuditKey(), check));
   if (!audit->broken.empty()) return absl::OutOfRangeError(audit->broken);

@@ -20,8 +20,6 @@ class Metadata {
 
   explicit Metadata(Cache& cache) : cache_(cache) {}
 
-  Cache& cache() { return cache_; }
-
   Result<std::string> ReadText(const Context& context, const File& file);
   Result<Manifest> ReadManifest(const Context& context, const File& file);
   Result<TokenMap> ReadTokenMap(const Context& context, const File& file);

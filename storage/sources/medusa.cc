@@ -7,7 +7,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "storage/cache/cached_file.h"
 #include "storage/sources/stored.h"
 
 namespace saiplan::storage {
@@ -231,9 +230,6 @@ absl::StatusOr<Cluster> OpenBackup(const Context& context, const StoredSource& s
   if (!drops_id.empty()) {
     ASSIGN_OR_RETURN(snapshot.dropped_columns,
                      backup->ReadTable(first->first, "system_schema", "dropped_columns"));
-    for (FilePtr& file : snapshot.dropped_columns->files) {
-      if (IsDataFile(file->name())) file = std::make_shared<CachedFile>(metadata.cache(), file);
-    }
   }
   cluster.list = [backup, names, ring = cluster.ring](size_t node) -> absl::StatusOr<Node> {
     ASSIGN_OR_RETURN(Folder folder, backup->ReadTable(ring->nodes[node].name, names[0], names[1]));

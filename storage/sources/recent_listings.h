@@ -5,7 +5,8 @@
 #include <optional>
 
 #include "base/mutex.h"
-#include "storage/sources/resolver.h"
+#include "storage/request/request.h"
+#include "storage/request/resolved.h"
 
 namespace saiplan::storage {
 

@@ -87,7 +87,8 @@ class SourceResolver final : public Resolver {
                                    const Grant& grant, Pin pin) {
     ASSIGN_OR_RETURN(std::vector<Permitted> sources, Permit(pin, grant));
     const bool is_remote = std::ranges::none_of(sources, &Location::is_local, &Permitted::location);
-    if (is_remote) {
+    // Any server may have released a snapshot that saiplan made, which a new plan should learn.
+    if (is_remote && (!pin.made_at || request.replicas)) {
       if (std::optional<Resolved> listed = recent_.Find(request)) return *std::move(listed);
     }
     ASSIGN_OR_RETURN(Cluster cluster, Open(context, std::move(sources), request, pin));

@@ -2,23 +2,15 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
-#include <vector>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "base/context.h"
 #include "storage/cache/cache.h"
 #include "storage/request/request.h"
-#include "storage/request/snapshot.h"
+#include "storage/request/resolved.h"
 
 namespace saiplan::storage {
-
-struct Resolved {
-  Snapshot snapshot;
-  std::vector<std::string> sources;  // Canonical, each naming its snapshot.
-  std::string pin;                   // From Pin::Encode.
-  bool made_snapshot = false;        // For this request, so the caller must release the pin.
-};
 
 class Store;
 class Throttle;
@@ -36,7 +28,8 @@ struct ResolverOptions {
   uint64_t download_bytes_per_second = 0;
 };
 
-// Turns sources into files. Thread-safe. Every call looks at the sources again.
+// Turns sources into files. Thread-safe. Every call looks at the sources again, except that a pin
+// may get the remote files that were listed for it in the last seconds.
 class Resolver {
  public:
   static std::unique_ptr<Resolver> Create(const ResolverOptions& options, Cache& cache);

@@ -51,7 +51,7 @@ COPY = f"s3://{stores.BUCKET}/copies/people"
 def test_a_copied_snapshot_is_downloaded_once(saiplan, s3):
     expected = layout(saiplan.plan(PEOPLE, where=FILTER))
     assert layout(saiplan.plan(COPY, where=FILTER)) == expected
-    first = Counter(name for name, _ in s3.downloads())
+    first = Counter(name for name, _ in s3.downloads() if not name.endswith("-Data.db"))
     assert set(first.values()) == {1} and not any("people_city" in name for name in first)
     again = saiplan.plan(COPY + "/", where=FILTER)
     assert layout(again) == expected and again["totals"]["bytes_downloaded"] == 0

@@ -51,7 +51,9 @@ def plan(saiplan, sidecar, expected):
 
 
 def files_of(requests):
-    return Counter(request.component for request in requests if request.is_download)
+    """Without Data.db, which plans read to check an index, and the cache does not keep."""
+    names = (request.component for request in requests if request.is_download)
+    return Counter(name for name in names if not name.endswith("-Data.db"))
 
 
 def stats(saiplan, *options):

@@ -129,26 +129,46 @@ def test_a_cell_that_expires_while_the_snapshot_is_taken(
         assert saiplan.scan(source, where="a = 99") == rows_with(oracle.rows(table, taken), "a", 99)
 
 
-def test_one_pass_checks_all_of_an_sstables_indexes(saiplan, bucket, link, oracle):
-    """A static column leaves no cheaper evidence for a flush's index."""
+@pytest.fixture(scope="module")
+def with_static(oracle):
+    """A static column leaves no cheaper evidence for a flush's index than all of Data.db."""
     fill(oracle, "one_pass", 0, "s int static,")
-    folder = oracle.snapshot("one_pass")
-    with bucket(folder) as source:
+    return oracle.snapshot("one_pass")
+
+
+def test_one_pass_checks_all_of_an_sstables_indexes(saiplan, bucket, link, with_static):
+    with bucket(with_static) as source:
         assert saiplan.plan(source, where="b = 1 AND t = 'x'")["fallbacks"] == []
-        assert 1 <= share_of_data(link, folder) < 1.1
-        assert saiplan.plan(source, where="a = 7 AND t = 'y'")["fallbacks"] == []
-        assert share_of_data(link, folder) < 0.05
+        assert 1 <= share_of_data(link, with_static) < 1.1
+        assert saiplan.plan(source, where="a > 7 AND t > 'y'")["fallbacks"] == []
+        assert share_of_data(link, with_static) < 0.05
 
 
-def test_a_damaged_index_does_not_spoil_the_check_of_the_others(saiplan, bucket, tmp_path):
-    truth = load("people")
-    folder = shutil.copytree(truth.folder, tmp_path / "people")
-    for file in folder.glob("*_city+PostingLists.db"):
-        file.write_bytes(file.read_bytes()[:-1] + b"?")
+def test_a_damaged_index_fails_that_pass_alone(saiplan, bucket, with_static, tmp_path):
+    folder = shutil.copytree(with_static, tmp_path / "copy")
+    (file,) = folder.glob("*_t+PostingLists.db")
+    file.write_bytes(file.read_bytes()[:-4] + b"????")
     with bucket(folder) as source:
-        assert saiplan.plan(source, where="age = 30")["fallbacks"] == []
-        fallbacks = saiplan.plan(source, where="city = 'Oslo'")["fallbacks"]
-        assert {fallback["kind"] for fallback in fallbacks} == {"index_damaged"}
+        assert saiplan.plan(source, where="b = 1")["fallbacks"] == []
+        fallbacks = saiplan.plan(source, where="t = 'x'")["fallbacks"]
+        assert [fallback["kind"] for fallback in fallbacks] == ["index_damaged"]
+
+
+def test_a_prefix_with_no_objects_is_a_node_that_is_down_or_else_a_mistake(
+    saiplan, bucket, fixtures, tmp_path
+):
+    with bucket(fixtures / "people") as source:
+        absent = f"{source}-typo"
+        assert absent in saiplan.error(rpc.NOT_FOUND, "scan", source, absent)
+        nodes = [{"tokens": [str(n)], "sources": [each]} for n, each in enumerate((source, absent))]
+        replication = {"class": "SimpleStrategy", "replication_factor": 2}
+        ring = tmp_path / "ring.json"
+        ring.write_text(
+            json.dumps({"nodes": dict(zip("ab", nodes, strict=True)), "replication": replication})
+        )
+        scan = ["scan", source, absent, "--token-map", ring, "--consistency"]
+        assert absent in saiplan.warnings(*scan, "ONE")["replica_replaced"]
+        assert absent in saiplan.error(rpc.UNAVAILABLE, *scan, "ALL")
 
 
 @pytest.mark.parametrize("name", [n for n in fixture_names() if n.startswith("hazard_")])
