@@ -23,30 +23,30 @@ constexpr absl::Duration kOneRefusal = absl::Milliseconds(100);
 
 }  // namespace
 
-Link::Turn Link::StartTurn(Lock& lock) {
-  ++under_way_;
+Link::Turn Link::StartTurn(Lock& lock, size_t weight) {
+  under_way_ += weight;
   lock.unlock();  // The turn ends at once if there is no memory for it.
-  return {this, [this](const void*) {
+  return {this, [this, weight](const void*) {
             const Lock ending(mutex_);
-            --under_way_;
-            turn_ended_.notify_one();
+            under_way_ -= weight;
+            for (size_t i = 0; i < weight; ++i) turn_ended_.notify_one();
           }};
 }
 
-absl::StatusOr<Link::Turn> Link::WaitForTurn(const Context& context) {
+absl::StatusOr<Link::Turn> Link::WaitForTurn(const Context& context, uint64_t bytes) {
   Lock lock(mutex_);
   while (!HasRoom()) {
     RETURN_IF_ERROR(context.Check());
     turn_ended_.wait_for(lock, std::chrono::milliseconds(20));
   }
-  return StartTurn(lock);
+  return StartTurn(lock, bytes < kLeastMeasured ? 1 : long_weight_);
 }
 
 Link::Turn Link::TurnToRepeat() {
   Lock lock(mutex_);
   if (repeats_ < 1 || !HasRoom()) return nullptr;
   repeats_ -= 1;
-  return StartTurn(lock);
+  return StartTurn(lock, long_weight_);
 }
 
 absl::Duration Link::Patience(uint64_t bytes) const {

@@ -19,14 +19,15 @@ class Link {
   static constexpr uint64_t kMostGapBytes = 1 << 20;
   static constexpr uint64_t kMostPieceBytes = 6 << 20;  // Of Data.db, in one request.
 
-  // At most `requests` are under way at once.
-  explicit Link(size_t requests) : requests_(requests), allowed_(static_cast<double>(requests)) {}
+  // At most `requests` are under way at once. One for many bytes counts `long_weight` times.
+  explicit Link(size_t requests, size_t long_weight = 1)
+      : requests_(requests), long_weight_(long_weight), allowed_(static_cast<double>(requests)) {}
   size_t requests() const { return requests_; }
 
   // Waits until one more request may start. It counts as under way while the result lives, which
   // must not be longer than the link does.
   using Turn = std::shared_ptr<const void>;
-  absl::StatusOr<Turn> WaitForTurn(const Context& context);
+  absl::StatusOr<Turn> WaitForTurn(const Context& context, uint64_t bytes = 0);
   // A turn for sending a slow request again. Null if none is free, or too many have been repeated.
   Turn TurnToRepeat();
   // How long a request may take before it counts as slow.
@@ -45,9 +46,10 @@ class Link {
   bool HasRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return static_cast<double>(under_way_) + 1 <= allowed_;
   }
-  Turn StartTurn(Lock& lock) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Turn StartTurn(Lock& lock, size_t weight) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t requests_;
+  const size_t long_weight_;
   mutable Mutex mutex_;
   std::condition_variable turn_ended_;
   size_t under_way_ ABSL_GUARDED_BY(mutex_) = 0;

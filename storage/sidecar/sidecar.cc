@@ -175,16 +175,18 @@ absl::StatusOr<Cluster> Sidecars::Open(const Context& context, Location source,
   }
   options.is_ours = IsOurs(contact.name);
   cluster.sources = {source.ToString()};
-  if (is_pinned) {
-    UsePinnedSchema(pin, metadata_, cluster.snapshot);
-  } else {
-    RETURN_IF_ERROR(Discover(context, contact, cluster));
-  }
+  if (is_pinned) UsePinnedSchema(pin, metadata_, cluster.snapshot);
 
-  RingPtr ring = is_pinned ? rings_.Find(RingKey(contact)) : nullptr;
-  if (!ring || LayoutOf(cluster.snapshot.schema, ring->ring) != pin.layout) {
-    ASSIGN_OR_RETURN(ring, FetchRing(context, contact));
+  absl::StatusOr<RingPtr> fetched = is_pinned ? rings_.Find(RingKey(contact)) : nullptr;
+  if (!*fetched || LayoutOf(cluster.snapshot.schema, (*fetched)->ring) != pin.layout) {
+    // Another partitioner's ring would not parse, so its error comes first.
+    RETURN_IF_ERROR(RemoteThreads::Get().tasks.ForEach(is_pinned ? 1 : 2, [&](size_t step) {
+      if (step == 1) return Discover(context, contact, cluster);
+      fetched = FetchRing(context, contact);
+      return absl::OkStatus();
+    }));
   }
+  ASSIGN_OR_RETURN(const RingPtr ring, std::move(fetched));
   cluster.ring = {ring, &ring->ring};
   cluster.list = [this, &context, contact, ring, options](size_t node) -> absl::StatusOr<Node> {
     if (!options.is_pinned && ring->down[node])

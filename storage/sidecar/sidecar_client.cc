@@ -15,7 +15,8 @@ namespace {
 
 // Sidecar's disks serve a live node. So it gets fewer requests at once than a bucket, and a slow
 // one is never sent twice.
-constexpr size_t kRequestsPerNode = 16;
+constexpr size_t kRequestsPerNode = 48;
+constexpr size_t kLongRequestsPerNode = 16;
 constexpr int kMaxFailures = 8;
 constexpr int kMaxFailedConnects = 3;
 constexpr absl::Duration kFirstBackoff = absl::Milliseconds(25);
@@ -109,18 +110,20 @@ struct SidecarClient::Try {
 
 Link& SidecarClient::LinkTo(const Endpoint& endpoint) {
   const Lock lock(mutex_);
-  return links_.try_emplace(endpoint.Authority(), kRequestsPerNode).first->second;
+  return links_
+      .try_emplace(endpoint.Authority(), kRequestsPerNode, kRequestsPerNode / kLongRequestsPerNode)
+      .first->second;
 }
 
 absl::Status SidecarClient::Retry(const Context& context, const Endpoint& endpoint,
-                                  std::string_view method, std::string_view target,
+                                  std::string_view method, std::string_view target, uint64_t bytes,
                                   absl::FunctionRef<absl::Status(Try&)> attempt) {
   Link& link = LinkTo(endpoint);
   absl::Time progressed = absl::Now();
   for (int failures = 0;;) {
     RETURN_IF_ERROR(context.Check());
     Try current{method, target};
-    ASSIGN_OR_RETURN(Link::Turn turn, link.WaitForTurn(context));
+    ASSIGN_OR_RETURN(Link::Turn turn, link.WaitForTurn(context, bytes));
     const absl::Time sent = absl::Now();
     absl::Status status = attempt(current);
     if (status.ok()) status = current.Verdict(has_certificate_);
@@ -151,7 +154,7 @@ absl::StatusOr<SidecarClient::Try> SidecarClient::Fetch(const Context& context,
                                                         const std::string& target,
                                                         const std::string& range) {
   Try answer;
-  RETURN_IF_ERROR(Retry(context, endpoint, method, target, [&](Try& current) {
+  RETURN_IF_ERROR(Retry(context, endpoint, method, target, 0, [&](Try& current) {
     const absl::Status status = http_.RoundTrip(
         context, endpoint,
         {.method = method,
@@ -193,7 +196,7 @@ absl::StatusOr<uint64_t> SidecarClient::SizeOf(const Context& context, const End
 absl::Status SidecarClient::Download(const Context& context, const Endpoint& endpoint,
                                      const std::string& target, uint64_t offset,
                                      std::span<char> out) {
-  return Retry(context, endpoint, "GET", target, [&](Try& current) -> absl::Status {
+  return Retry(context, endpoint, "GET", target, out.size(), [&](Try& current) -> absl::Status {
     // A range that is the whole file gets 200. The total in Content-Range is not the file's size.
     const auto on_head = [&](const HttpHead& head) {
       current.head = head;

@@ -49,7 +49,8 @@ class SidecarClient {
                             const std::string& method, const std::string& target,
                             const std::string& range);
   absl::Status Retry(const Context& context, const Endpoint& endpoint, std::string_view method,
-                     std::string_view target, absl::FunctionRef<absl::Status(Try&)> attempt);
+                     std::string_view target, uint64_t bytes,
+                     absl::FunctionRef<absl::Status(Try&)> attempt);
 
   Mutex mutex_;
   std::map<std::string, Link> links_ ABSL_GUARDED_BY(mutex_);

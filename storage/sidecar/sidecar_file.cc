@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/single_flight.h"
 #include "base/status.h"
+#include "base/thread_pool.h"
 #include "cql/format.h"
 #include "storage/file/local_file.h"
 #include "storage/file/remote_file.h"
@@ -84,6 +85,11 @@ class SidecarFile final : public RemoteFile {
   }
 
   absl::StatusOr<std::string> Identity(const Context& context) const override {
+    const auto is_unknown = [](const ComponentPtr& each) { return !each->last_bytes.kept(); };
+    if (std::ranges::all_of(witnesses_, is_unknown)) {
+      RETURN_IF_ERROR(RemoteThreads::Get().tasks.ForEach(
+          witnesses_.size(), [&](size_t i) { return witnesses_[i]->Tail(context).status(); }));
+    }
     Digest digest;
     digest.Add(Place());
     for (const ComponentPtr& witness : witnesses_) {

@@ -186,9 +186,14 @@ absl::StatusOr<Node> SidecarLister::List(const Context& context, const SidecarSn
       IsSameNode(context, snapshot, listed, options.is_ours, *local)) {
     return local;
   }
-  const absl::StatusOr<SmallFile> manifest =
-      options.is_ours && options.is_pinned ? absl::NotFoundError("it is not needed")
-                                           : ReadLive(context, snapshot, listed, "manifest.json");
+  absl::StatusOr<SmallFile> manifest = absl::NotFoundError("it is not needed");
+  absl::StatusOr<SmallFile> schema = manifest;
+  const size_t small_files = !options.is_pinned ? 2 : options.is_ours ? 0 : 1;
+  RETURN_IF_ERROR(RemoteThreads::Get().tasks.ForEach(small_files, [&](size_t i) {
+    (i == 0 ? manifest : schema) =
+        ReadLive(context, snapshot, listed, i == 0 ? "manifest.json" : "schema.cql");
+    return absl::OkStatus();
+  }));
   const auto is_withheld = [](const absl::Status& status) {
     return absl::IsNotFound(status) || absl::IsFailedPrecondition(status);
   };
@@ -230,7 +235,6 @@ absl::StatusOr<Node> SidecarLister::List(const Context& context, const SidecarSn
         "taken (",
         manifest.status().message(), "). To read it anyway, add &unverified=true to the source"));
   }
-  absl::StatusOr<SmallFile> schema = ReadLive(context, snapshot, listed, "schema.cql");
   if (schema.ok()) node.schema = std::make_shared<const std::string>(std::move(schema->text));
   if (!is_withheld(schema.status())) RETURN_IF_ERROR(schema.status());
   return node;

@@ -238,13 +238,13 @@ def test_a_request_that_stalls_is_sent_again(saiplan, bucket, link, plain):
 
 def test_sidecar_is_never_asked_twice_or_too_much_at_once(saiplan, link, plain, tmp_path):
     folder, rows = plain
-    link.latency = 0.02
+    link.latency = 0.1
     link.stall(1, 3, only=lambda each: each.file.endswith("-Index.db"))
     with Sidecar(tmp_path, [SidecarNode("127.0.0.1", folder)], link=link) as sidecar:
-        options = ["--splits", 200, "--threads", 40]
+        options = ["--splits", 50, "--threads", 50]
         assert saiplan.scan(sidecar.source(), *options) == [row.json for row in rows]
     assert sum(each.file.endswith("-Index.db") for each in link.requests) == 1
-    assert 4 < most_at_once(link.requests) <= 16
+    assert 4 < most_at_once(each for each in link.requests if each.sent >= 64 << 10) <= 16
 
 
 @pytest.mark.parametrize("status", [429, 503])

@@ -25,7 +25,7 @@ constexpr uint64_t kLocalSplitBytes = 4 << 20;
 constexpr uint64_t kServerSplitBytes = 16 << 20;
 // A split of a bucket or Sidecar needs bytes enough for large requests. A few more are read than
 // there are cores, so that some download while the others decode.
-constexpr uint64_t kRemoteSplitBytes = 48 << 20;
+constexpr uint64_t kRemoteSplitBytes = 64 << 20;
 constexpr uint64_t kDownloadingSplits = 3;
 constexpr uint64_t kBufferBytesPerThread = 64 << 20;
 
