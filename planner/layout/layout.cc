@@ -129,6 +129,8 @@ absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& tab
                                               bool by_pages) {
   auto layout = std::make_unique<Layout>(Strategy::kSeeks);
   std::vector<cql::TokenRange> spans;
+  // Only the keys can be candidates, and each other cut would cost requests.
+  const bool cuts_at_spans = !by_pages || cuts.empty();
   std::vector<std::vector<cql::Token>> node_cuts(table.snapshot().nodes.size());
   for (size_t range = 0; range < table.snapshot().ranges.size(); ++range) {
     const cql::TokenRange span = table.snapshot().ranges[range].range.Intersect(slice);
@@ -137,10 +139,10 @@ absl::StatusOr<std::unique_ptr<Layout>> Seeks(const View& view, const Table& tab
     layout->parts.push_back({range, &table.replicas_of(range), span});
     for (const int node : table.snapshot().ranges[range].nodes) {
       std::vector<cql::Token>& own = node_cuts[node];
-      own.push_back(span.start);
-      own.insert(own.end(), std::ranges::upper_bound(cuts, span.start),
+      if (cuts_at_spans) own.push_back(span.start);
+      own.insert(own.end(), std::ranges::lower_bound(cuts, span.start),
                  std::ranges::upper_bound(cuts, span.end));
-      own.push_back(span.end);
+      if (cuts_at_spans) own.push_back(span.end);
     }
   }
   for (std::vector<cql::Token>& own : node_cuts) own.push_back(cql::kMaxToken);

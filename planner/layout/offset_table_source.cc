@@ -291,11 +291,16 @@ absl::StatusOr<OffsetTable> SampleOffsetTable(const View& view, const SSTable& s
   if (with_rows) {
     ASSIGN_OR_RETURN(row_tokens, RowTokens(view, sstable));
   }
-  ASSIGN_OR_RETURN(const auto index, sstable.OpenPrimaryIndex(view, by_pages));
+  // The ring ends where Data.db does. Seeking that only checks the index, which is not worth
+  // requests.
+  const bool skips_end = by_pages && cuts.back() == cql::kMaxToken;
+  if (skips_end) cuts = cuts.first(cuts.size() - 1);
+  ASSIGN_OR_RETURN(const auto index,
+                   cuts.empty() ? nullptr : sstable.OpenPrimaryIndex(view, by_pages));
   TokenFinder finder(view, sstable, row_tokens.get());
   const uint64_t data_size = sstable.chunks().data_size();
   Builder builder;
-  RETURN_IF_ERROR(builder.Start(view, cuts.size(), row_tokens.get()));
+  RETURN_IF_ERROR(builder.Start(view, cuts.size() + 1, row_tokens.get()));
   uint64_t offset = 0;
   uint64_t row = 0;
   for (size_t done = 0; done < cuts.size(); done += sstable::PrimaryIndex::kBatchSize) {
@@ -315,6 +320,7 @@ absl::StatusOr<OffsetTable> SampleOffsetTable(const View& view, const SSTable& s
       builder.Add(batch[i], std::exchange(offset, ends[i]), std::exchange(row, end_row));
     }
   }
+  if (skips_end && offset < data_size) builder.Add(cql::kMaxToken, offset, row);
   return std::move(builder).Finish(sstable);
 }
 

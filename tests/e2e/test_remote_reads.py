@@ -201,6 +201,29 @@ def test_a_filter_reads_through_gaps_and_its_plan_says_so(saiplan, remote, link,
     assert len(asked) <= 2
 
 
+def test_a_key_costs_no_seek_at_each_range_of_the_ring(saiplan, bucket, link, oracle, tmp_path):
+    recipes.create(oracle, "many_keys", "k text PRIMARY KEY, a int", [])
+    insert = "INSERT INTO $t (k, a) VALUES ('{0:0>200}', {0})"
+    recipes.write(oracle, "many_keys", map(insert.format, range(4000)))
+    folder = oracle.snapshot("many_keys", tmp_path / "node")
+    with bucket(folder) as source:
+        tokens = [str(n << 56) for n in range(-127, 128)]
+        nodes = {"a": {"tokens": tokens[::2], "sources": [source]}, "b": {"tokens": tokens[1::2]}}
+        nodes["b"]["sources"] = [f"{source}2"]
+        oracle.cql("INSERT INTO ks.many_keys (k, a) VALUES ('other', 0)")
+        oracle.compact("many_keys")
+        oracle.snapshot("many_keys", tmp_path / "node2")
+        replication = {"class": "SimpleStrategy", "replication_factor": 1}
+        ring = tmp_path / "ring.json"
+        ring.write_text(json.dumps({"nodes": nodes, "replication": replication}))
+        for a in (7, 8, 9):
+            where = f"k = '{a:0>200}'"
+            (row,) = saiplan.scan(source, f"{source}2", "--token-map", ring, where=where)
+            assert json.loads(row)["a"] == a
+            asked = [each.sent for each in link.take() if each.file.endswith("-Index.db")]
+            assert sum(asked) < next(folder.glob("*-Index.db")).stat().st_size / 5
+
+
 def test_an_object_that_is_replaced_during_a_scan(saiplan, bucket, link, plain, tmp_path):
     folder = shutil.copytree(plain[0], tmp_path / "copy")
     (data,) = folder.glob("*-Data.db")

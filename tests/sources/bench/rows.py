@@ -26,7 +26,7 @@ _FIRST_PLAN_CURL_FACTOR, _MANY_SSTABLES = 2, 100
 
 _FILTERS = {"0.001%": 0, "0.1%": 3, "0.5%": 4, "5%": 7, "35%": 9}  # In bench.tables.filters.
 _CLIENT_FILTER = "0.5%"
-_KEY_NUMBER = 1234
+_KEY_NUMBER = 123
 
 Opener = Callable[[BenchTable], AbstractContextManager[tuple[Place, Readers]]]
 
