@@ -14,7 +14,7 @@ namespace saiplan::sstable {
 namespace {
 
 constexpr uint64_t kLeastPiece = uint64_t{16} << 10;
-constexpr uint64_t kScanBytes = uint64_t{96} << 20;
+constexpr size_t kScanPieces = 16;
 // A local read that takes longer has waited for the disk. The disk is then told of the ranges
 // ahead, and reads a small gap sooner than it seeks over it.
 constexpr absl::Duration kLongestCachedRead = absl::Microseconds(150);
@@ -22,6 +22,10 @@ constexpr uint64_t kHintedPieces = 32;
 constexpr uint64_t kHintedGap = 64 << 10;
 
 }  // namespace
+
+uint64_t PieceBytesOf(const storage::File& file) {
+  return file.link() != nullptr ? file.link()->PieceBytes() : storage::Link::kMostPieceBytes;
+}
 
 uint64_t GapToJoin(const storage::File& file, std::span<const ByteRange> ranges) {
   constexpr size_t kFewRanges = 4;
@@ -40,11 +44,11 @@ Fetcher::ReadAhead Fetcher::ReadAheadFor(const Context& context, const storage::
   }
   const size_t requests =
       file.link() != nullptr ? file.link()->requests() : RemoteThreads::kMostRequests;
+  const uint64_t most_piece = PieceBytesOf(file);
   // Each file has room for two pieces, and a scan takes at most an eighth of the budget.
-  uint64_t bytes = std::max(kScanBytes, 2 * readers * storage::Link::kMostPieceBytes);
-  bytes = std::min(bytes, context.budget == nullptr ? kScanBytes : context.budget->limit / 8);
-  const uint64_t piece =
-      std::min({bytes / readers / 2, bytes / 16, storage::Link::kMostPieceBytes});
+  uint64_t bytes = std::max(kScanPieces, 2 * readers) * most_piece;
+  if (context.budget != nullptr) bytes = std::min(bytes, context.budget->limit / 8);
+  const uint64_t piece = bytes / std::max(kScanPieces, 2 * readers);
   // Files differ in size, so each may ask for more than its share of requests.
   return {std::max(piece, kLeastPiece), std::clamp<size_t>(2 * requests / readers, 1, requests),
           std::max(bytes / readers, kLeastPiece)};

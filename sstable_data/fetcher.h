@@ -17,6 +17,9 @@
 
 namespace saiplan::sstable {
 
+// The most that a scan asks for in one request, if memory allows.
+uint64_t PieceBytesOf(const storage::File& file);
+
 // The widest gap to read through between `ranges` of a file, which ascend. Ranges that are few for
 // their span are not joined at all: asking for them side by side is as quick, and fetches less.
 uint64_t GapToJoin(const storage::File& file, std::span<const ByteRange> ranges);

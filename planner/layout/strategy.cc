@@ -41,8 +41,10 @@ bool WantsRemoteKeys(const View& view, const Table& table, const Demand& demand,
   if (table.is_local() || demand.has_index_lookups || !is_few) return false;
   std::atomic<uint64_t> absent = 0;
   const auto count = [&](size_t i) {
-    const storage::File& file = table.sstable(sstables[i]).files().primary_index();
-    if (!view.cache().Has(view, file)) absent += file.size();
+    const SSTable& sstable = table.sstable(sstables[i]);
+    if (view.cache().Has(view, sstable.files().primary_index())) return absl::OkStatus();
+    for (const storage::File* file : sstable.PlanningFiles(/*with_rows=*/true))
+      absent += file != nullptr ? file->size() : 0;
     return absl::OkStatus();
   };
   return view.pool(/*is_local=*/false).ForEach(sstables.size(), count).ok() &&

@@ -8,7 +8,6 @@
 #include "base/range_list.h"
 #include "planner/splits/row_blocks.h"
 #include "sstable_data/fetcher.h"
-#include "storage/file/link.h"
 
 namespace saiplan::planner {
 namespace {
@@ -106,7 +105,7 @@ class RangeMaker {
     }
     for (const ByteRange& range : ranges.file_ranges) {
       split_.file_bytes += range.size();
-      split_.requests += (range.size() - 1) / storage::Link::kMostPieceBytes + 1;
+      split_.requests += (range.size() - 1) / sstable::PieceBytesOf(sstable.data()) + 1;
     }
     return absl::OkStatus();
   }

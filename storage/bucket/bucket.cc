@@ -224,6 +224,7 @@ absl::StatusOr<std::unique_ptr<Store>> BucketStore(const Context& context, const
                                                    std::shared_ptr<Throttle> throttle) {
   Location root{.scheme = location.scheme, .authority = location.authority};
   ASSIGN_OR_RETURN(BucketConnection bucket, ConnectToRead(context, location, options));
+  bucket.link->set_rate(throttle->byte_rate());
   return std::make_unique<Bucket>(std::move(root), std::move(bucket), std::move(throttle));
 }
 

@@ -202,7 +202,8 @@ struct Target {
   }
 
   arrow::Result<std::any> OpenObjects() const {
-    const auto link = std::make_shared<Link>(RemoteThreads::kMostRequests - 1);
+    // A bucket that has stalled leaves some threads to the others.
+    const auto link = std::make_shared<Link>(RemoteThreads::kMostRequests - 8);
     if (scheme == "s3") {
       ARROW_ASSIGN_OR_RAISE(const fs::S3Options options, S3OptionsFor(bucket, secret));
       return std::any(BucketConnection{S3Objects(options, bucket, link), link});

@@ -96,9 +96,10 @@ std::string TagOf(std::string_view etag) {
 // In the words that Arrow has for it, so that BucketError reads both.
 arrow::Status Failure(const Aws::S3::S3Error& error, std::string_view operation) {
   const auto status = static_cast<int>(error.GetResponseCode());
-  return arrow::Status::IOError("AWS Error ", error.GetExceptionName(),
-                                status > 0 ? absl::StrCat(" (HTTP status ", status, ")") : "",
-                                " during ", operation, " operation: ", error.GetMessage());
+  if (status <= 0)
+    return arrow::Status::IOError(operation, " failed on each try: ", error.GetMessage());
+  return arrow::Status::IOError("AWS Error ", error.GetExceptionName(), " (HTTP status ", status,
+                                ") during ", operation, " operation: ", error.GetMessage());
 }
 
 class S3Store final : public ObjectStore {

@@ -1,6 +1,7 @@
 #include "storage/file/link.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/status.h"
 
@@ -14,6 +15,8 @@ constexpr uint64_t kLeastMeasured = 64 << 10;
 // A link that was slow may have been busy, and small requests would never show otherwise.
 constexpr absl::Duration kMemory = absl::Seconds(30);
 constexpr double kDecay = 0.875;
+// About so many of a scan's requests share a limit on the rate.
+constexpr uint64_t kSharingRequests = 32;
 // Each success earns this share of a repeat, and only so many can be saved up.
 constexpr double kRepeatShare = 0.03;
 constexpr double kMostRepeats = 4;
@@ -79,12 +82,19 @@ void Link::Record(uint64_t bytes, absl::Duration took, absl::Time now) {
   measured_ = now;
 }
 
+uint64_t Link::PieceBytes() const {
+  const uint64_t rate = rate_;
+  return rate == 0 ? kMostPieceBytes
+                   : std::clamp(rate / kSharingRequests, kLeastMeasured, kMostPieceBytes);
+}
+
 uint64_t Link::GapBytes(absl::Time now) const {
   const Lock lock(mutex_);
-  if (now - measured_ >= kMemory || seconds_ <= 0) return kMostGapBytes;
+  double rate = now - measured_ < kMemory && seconds_ > 0 ? bytes_ / seconds_ : HUGE_VAL;
+  if (rate_ > 0) rate = std::min(rate, static_cast<double>(rate_) / kSharingRequests);
   const absl::Duration cost =
       latency_ == absl::InfiniteDuration() ? kLeastCost : std::max(latency_, kLeastCost);
-  const double gap = absl::ToDoubleSeconds(cost) * bytes_ / seconds_;
+  const double gap = absl::ToDoubleSeconds(cost) * rate;
   return static_cast<uint64_t>(std::clamp<double>(gap, kLeastGapBytes, kMostGapBytes));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
@@ -17,7 +18,7 @@ class Link {
  public:
   static constexpr uint64_t kLeastGapBytes = 8 << 10;
   static constexpr uint64_t kMostGapBytes = 1 << 20;
-  static constexpr uint64_t kMostPieceBytes = 6 << 20;  // Of Data.db, in one request.
+  static constexpr uint64_t kMostPieceBytes = 6 << 20;
 
   // At most `requests` are under way at once. One for many bytes counts `long_weight` times.
   explicit Link(size_t requests, size_t long_weight = 1)
@@ -32,6 +33,11 @@ class Link {
   Turn TurnToRepeat();
   // How long a request may take before it counts as slow.
   absl::Duration Patience(uint64_t bytes) const;
+
+  // Tells it of a limit on the bytes a second that all requests share. 0 is none.
+  void set_rate(uint64_t rate) { rate_ = rate; }
+  // Of Data.db, in one request. Under a limit they are small, so that the bytes come evenly.
+  uint64_t PieceBytes() const;
 
   // Notes a request that succeeded.
   void Record(uint64_t bytes, absl::Duration took, absl::Time now);
@@ -50,6 +56,7 @@ class Link {
 
   const size_t requests_;
   const size_t long_weight_;
+  std::atomic<uint64_t> rate_ = 0;
   mutable Mutex mutex_;
   std::condition_variable turn_ended_;
   size_t under_way_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -16,6 +16,8 @@ class Throttle {
   explicit Throttle(uint64_t bytes_per_second, uint64_t reads_per_second = 0)
       : byte_rate_(bytes_per_second), read_rate_(reads_per_second) {}
 
+  uint64_t byte_rate() const { return byte_rate_; }
+
   // Waits until a read of `bytes` may be made.
   absl::Status Take(const Context& context, uint64_t bytes);
   // The share of the budget that it takes.

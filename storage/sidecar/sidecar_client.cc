@@ -110,9 +110,12 @@ struct SidecarClient::Try {
 
 Link& SidecarClient::LinkTo(const Endpoint& endpoint) {
   const Lock lock(mutex_);
-  return links_
-      .try_emplace(endpoint.Authority(), kRequestsPerNode, kRequestsPerNode / kLongRequestsPerNode)
-      .first->second;
+  Link& link = links_
+                   .try_emplace(endpoint.Authority(), kRequestsPerNode,
+                                kRequestsPerNode / kLongRequestsPerNode)
+                   .first->second;
+  link.set_rate(throttle_->byte_rate());
+  return link;
 }
 
 absl::Status SidecarClient::Retry(const Context& context, const Endpoint& endpoint,

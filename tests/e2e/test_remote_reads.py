@@ -248,6 +248,17 @@ def test_a_job_lists_a_bucket_once_and_asks_for_no_heads(saiplan, bucket, link, 
     assert {each.method for each in link.requests} == {"GET"}
 
 
+def test_a_download_rate_is_kept_evenly_and_makes_gaps_dear(saiplan, bucket, link, plain):
+    folder, rows = plain
+    with bucket(folder) as source:
+        saiplan.output("warm", source)
+        link.take()
+        found = saiplan.scan(source, "--download-rate", "1MB", where="a = 7")
+    assert found == rows_with(rows, "a", 7)
+    assert max(each.sent for each in link.requests) <= 64 << 10
+    assert share_of_data(link, folder) < 0.3
+
+
 def test_a_request_that_stalls_is_sent_again(saiplan, bucket, link, plain):
     folder, rows = plain
     with bucket(folder) as source:

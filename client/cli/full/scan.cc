@@ -80,6 +80,14 @@ bool IsRemote(const Job& job) {
   });
 }
 
+// A split is fetched well ahead, so one that is far larger than the limit needs would be wasted.
+uint64_t RemoteSplitBytes(const Flags& flags) {
+  constexpr uint64_t kRowBytes = 1 << 10;
+  const uint64_t rows =
+      std::min<uint64_t>(flags.limit.value_or(INT64_MAX), kRemoteSplitBytes / kRowBytes);
+  return std::max(rows * kRowBytes, kLocalSplitBytes);
+}
+
 uint64_t SplitsAtOnce(const Job& job) {
   return job.config.threads + (IsRemote(job) && !job.flags.limit ? kDownloadingSplits : 0);
 }
@@ -107,7 +115,7 @@ v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
                                         : v1::ReadOptions::RENDERING_TEXT);
   }
   if (request.split_by_case() == v1::PlanRequest::SPLIT_BY_NOT_SET) {
-    request.set_split_bytes(IsRemote(job)              ? kRemoteSplitBytes
+    request.set_split_bytes(IsRemote(job)              ? RemoteSplitBytes(job.flags)
                             : job.flags.server.empty() ? kLocalSplitBytes
                                                        : kServerSplitBytes);
   }
