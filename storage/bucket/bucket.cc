@@ -30,7 +30,7 @@ constexpr absl::Duration kSettled = absl::Minutes(15);
 
 // A request for a little metadata.
 template <typename T, typename Call>
-absl::StatusOr<T> AskFor(const Context& context, const BucketConnection& bucket, Call call) {
+absl::StatusOr<T> AskFor(const Context& context, const BucketConnection& bucket, const Call& call) {
   const BucketCall owned = [objects = bucket.objects, call] {
     return call(*objects).template As<std::any>();
   };

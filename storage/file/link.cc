@@ -26,9 +26,7 @@ constexpr absl::Duration kOneRefusal = absl::Milliseconds(100);
 
 }  // namespace
 
-Link::Turn Link::StartTurn(Lock& lock, size_t weight) {
-  under_way_ += weight;
-  lock.unlock();  // The turn ends at once if there is no memory for it.
+Link::Turn Link::TurnOf(size_t weight) {
   return {this, [this, weight](const void*) {
             const Lock ending(mutex_);
             under_way_ -= weight;
@@ -42,14 +40,19 @@ absl::StatusOr<Link::Turn> Link::WaitForTurn(const Context& context, uint64_t by
     RETURN_IF_ERROR(context.Check());
     turn_ended_.wait_for(lock, std::chrono::milliseconds(20));
   }
-  return StartTurn(lock, bytes < kLeastMeasured ? 1 : long_weight_);
+  const size_t weight = bytes < kLeastMeasured ? 1 : long_weight_;
+  under_way_ += weight;
+  lock.unlock();
+  return TurnOf(weight);
 }
 
 Link::Turn Link::TurnToRepeat() {
   Lock lock(mutex_);
   if (repeats_ < 1 || !HasRoom()) return nullptr;
   repeats_ -= 1;
-  return StartTurn(lock, long_weight_);
+  under_way_ += long_weight_;
+  lock.unlock();
+  return TurnOf(long_weight_);
 }
 
 absl::Duration Link::Patience(uint64_t bytes) const {

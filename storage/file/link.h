@@ -52,7 +52,8 @@ class Link {
   bool HasRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return static_cast<double>(under_way_) + 1 <= allowed_;
   }
-  Turn StartTurn(Lock& lock, size_t weight) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // For one that has been counted. If there is no memory for the result, the turn ends at once.
+  Turn TurnOf(size_t weight) ABSL_LOCKS_EXCLUDED(mutex_);
 
   const size_t requests_;
   const size_t long_weight_;

@@ -27,23 +27,19 @@ bool RecentListings::Listed::Serves(const SourceRequest& request) const {
 }
 
 std::optional<Resolved> RecentListings::Find(const SourceRequest& request) {
-  Lock lock(mutex_);
-  while (!listed_.empty() && listed_.back()->until < absl::Now()) listed_.pop_back();
+  const Lock lock(mutex_);
+  while (!listed_.empty() && listed_.back().until < absl::Now()) listed_.pop_back();
   const auto found =
-      std::ranges::find_if(listed_, [&](const auto& each) { return each->Serves(request); });
-  if (found == listed_.end()) return std::nullopt;
-  const std::shared_ptr<const Listed> held = *found;
-  lock.unlock();
-  return held->resolved;
+      std::ranges::find_if(listed_, [&](const auto& each) { return each.Serves(request); });
+  return found == listed_.end() ? std::nullopt : std::optional(found->resolved);
 }
 
 void RecentListings::Keep(const SourceRequest& request, Resolved resolved) {
   resolved.made_snapshot = false;
-  auto listed = std::make_shared<const Listed>(
-      std::move(resolved), request.replicas ? std::nullopt : std::optional(request.slice),
-      absl::Now() + kKeptFor);
   const Lock lock(mutex_);
-  listed_.push_front(std::move(listed));
+  listed_.push_front({std::move(resolved),
+                      request.replicas ? std::nullopt : std::optional(request.slice),
+                      absl::Now() + kKeptFor});
   listed_.resize(std::min(listed_.size(), kMostKept));
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <optional>
 
 #include "base/mutex.h"
@@ -28,7 +27,7 @@ class RecentListings {
     absl::Time until;
   };
   Mutex mutex_;
-  std::deque<std::shared_ptr<const Listed>> listed_ ABSL_GUARDED_BY(mutex_);  // The newest first.
+  std::deque<Listed> listed_ ABSL_GUARDED_BY(mutex_);  // The newest first.
 };
 
 }  // namespace saiplan::storage
