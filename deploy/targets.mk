@@ -1,8 +1,13 @@
 .PHONY: package tarball lint-deploy
-package: tarball clients
+package: tarball wheel clients
+
+# What packs the programs depends on this, and so is made again only when they change.
+PROGRAMS := $(BUILD)/programs.built
+$(PROGRAMS): all
+	@[ -e $@ ] && [ -z "$$(find $(BUILD) -maxdepth 1 -name 'saiplan*' -newer $@)" ] || touch $@
 
 tarball: all
-	python deploy/package.py $(BUILD) $(SAIPLAN_ENV)
+	python deploy/package.py --build $(BUILD)
 
 lint-deploy: env
 	deploy/lint.sh $(BUILD)/deploy-linters

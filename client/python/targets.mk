@@ -1,0 +1,3 @@
+.PHONY: wheel
+wheel: $(WHEEL)
+$(WHEEL): export SAIPLAN_WHEEL_ENGINE := none
