@@ -5,22 +5,29 @@ import re
 import shutil
 import socket
 import subprocess
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from oracle import jvm
 from oracle.truth import KEYSPACE, Column, Partition, Row, Table, Truth, exact_json, snapshot_time
+from oracle.values import decode, parse_type, quote_name
 
-Format = Literal["nb", "oa", "da"]
+Format = Literal["ma", "mb", "mc", "md", "me", "na", "nb", "oa", "da", "pa", "ea"]
 ByteRanges = Sequence[Sequence[int]]
 
 EPOCH = 1_735_689_600  # 2025-01-01T00:00:00Z, where a new node's clock starts.
 QUICK_JVM = ("-Xmx1g", "-Xms512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 KEEP_SSTABLES = "compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled': false}"
 
+_BTI = ("da", "ea")
+_COMPATIBILITY_MODES = {"nb": "CASSANDRA_4", "oa": "CASSANDRA_5"}  # Of 6.0.
+_PATIENCE_SECONDS = 120
+_SCHEMA_TYPES = {"position": "int", "field_names": "list<text>", "field_types": "list<text>"}
 _ROLES = ("partition_key", "clustering", "static", "regular")
 
 
@@ -31,7 +38,10 @@ def free_ports(count: int) -> list[int]:
 
 
 class Node:
-    """Tables are named without their keyspace, which is `ks`; CQL text must name it."""
+    """Tables are named without their keyspace, which is `ks`; CQL text must name it.
+
+    Before 5.0 a release has one format, and `format` changes nothing.
+    """
 
     def __init__(
         self,
@@ -56,12 +66,15 @@ class Node:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    @property
+    def version(self) -> tuple[int, ...]:
+        return jvm.version(self.release)
+
     def _configuration(self, uuid_names: bool) -> dict[str, Any]:
-        seeds = [{"seeds": f"127.0.0.1:{self._port}"}]
+        seeds = [{"seeds": "127.0.0.1" if self.version < (4,) else f"127.0.0.1:{self._port}"}]
         configuration: dict[str, Any] = {
             "partitioner": "org.apache.cassandra.dht.Murmur3Partitioner",
             "commitlog_sync": "periodic",
-            "commitlog_sync_period": "10s",
             "endpoint_snitch": "SimpleSnitch",
             "seed_provider": [
                 {
@@ -75,15 +88,31 @@ class Node:
             "start_native_transport": False,
             "num_tokens": 1,
             "auto_snapshot": False,
-            "column_index_size": "1KiB",
-            "materialized_views_enabled": True,
-            "uuid_sstable_identifiers_enabled": uuid_names,
         }
-        if not self.release.startswith("4."):
-            mode = "CASSANDRA_4" if self.format == "nb" else "NONE"
+        if self.version < (4, 1):
+            configuration |= {
+                "commitlog_sync_period_in_ms": 10_000,
+                "column_index_size_in_kb": 1,
+                "counter_cache_size_in_mb": 0,
+                **({"start_rpc": False} if self.version < (4,) else {}),
+                **({"enable_materialized_views": True} if self.version >= (4,) else {}),
+            }
+        else:
+            configuration |= {
+                "commitlog_sync_period": "10s",
+                "column_index_size": "1KiB",
+                "counter_cache_size": "0MiB",
+                "materialized_views_enabled": True,
+                "uuid_sstable_identifiers_enabled": uuid_names,
+            }
+        if self.version >= (5,):
+            is_current = self.format == "oa" and self.version < (6,)
+            mode = "NONE" if is_current else _COMPATIBILITY_MODES.get(self.format, "NONE")
             configuration["storage_compatibility_mode"] = mode
-            configuration["sstable"] = {"selected_format": "bti" if self.format == "da" else "big"}
-        return configuration | self._settings
+            configuration["sstable"] = {"selected_format": "bti" if self.format in _BTI else "big"}
+        # Cassandra refuses a setting that it does not know, and an upgrade keeps the settings.
+        unknown = ["flush_compression"] if self.version < (4,) else []
+        return configuration | {k: v for k, v in self._settings.items() if k not in unknown}
 
     def _start(self, release: str, format: Format, uuid_names: bool, clock: int) -> None:
         self.release, self.format = release, format
@@ -99,12 +128,13 @@ class Node:
             "cassandra.shutdown_announce_in_ms": 0,
             "cassandra.unsafesystem": "true",
             "cassandra.test.flush_local_schema_changes": "false",
-            "cassandra.clock": "saiplan.oracle.TestClock",
             "oracle.clock": clock,
             "user.language": "en",
             "user.timezone": "UTC",
             "file.encoding": "UTF-8",
         }
+        if self.version >= (4, 1):  # Before that, the property means another clock.
+            properties["cassandra.clock"] = "saiplan.oracle.TestClock"
         options = [f"-D{name}={value}" for name, value in properties.items()] + self._jvm_options
         with open(self.home / "node.log", "ab") as log:
             self._process = subprocess.Popen(
@@ -164,17 +194,42 @@ class Node:
     def await_indexes(self, table: str) -> None:
         self.call("await_indexes", table=table)
 
+    def create_legacy_index(self, table: str, column: str) -> None:
+        name = f"{table}_{column}"
+        self.cql(f"CREATE INDEX {name} ON {KEYSPACE}.{table} ({column})")
+        self._await_row(f"system.\"IndexInfo\" WHERE table_name = '{KEYSPACE}'", "index_name", name)
+
+    def create_view(self, view: str, select: str, *options: str) -> None:
+        """`select` runs from SELECT to the primary key. Waits until the view is built."""
+        every = " AND ".join([*options, KEEP_SSTABLES])
+        self.cql(f"CREATE MATERIALIZED VIEW {KEYSPACE}.{view} AS {select} WITH {every}")
+        self._await_row(f"system.built_views WHERE keyspace_name = '{KEYSPACE}'", "view_name", view)
+
+    def _await_row(self, source: str, column: str, name: str) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while [name.encode()] not in self.cql(f"SELECT {column} FROM {source}"):
+            assert time.monotonic() < deadline, f"{name} is not built"
+            time.sleep(0.01)
+
+    def count_as(self, replica: int) -> None:
+        """Later increments go to the counter shard of that replica, as if it had led them."""
+        self.call("counter_id", number=replica)
+
+    def train_dictionary(self, table: str) -> None:
+        """Later SSTables use a Zstd dictionary that is trained on the present ones."""
+        self.call("train", table=table)
+
     def rebuild_index(self, table: str, index: str) -> None:
         self.call("rebuild", table=table, index=index)
 
     def select_format(self, format: Format) -> None:
-        """Switches between oa and da while the node runs; to or from nb it restarts."""
+        """Switches between BIG and BTI while the node runs; to or from nb it restarts."""
         if format == self.format:
             return
         if "nb" in (format, self.format):
             self.restart(format=format)
         else:
-            self.call("select_format", format="bti" if format == "da" else "big")
+            self.call("select_format", format="bti" if format in _BTI else "big")
             self.format = format
 
     def flush(self, table: str) -> None:
@@ -194,8 +249,10 @@ class Node:
 
     def snapshot(self, table: str, copy_to: Path | None = None, tag: str | None = None) -> Path:
         """Flushes, takes a snapshot, and returns its folder or that of the copy."""
-        (folder,) = self.call("snapshot", table=table, tag=tag or uuid.uuid4().hex)
-        return Path(shutil.copytree(folder, copy_to) if copy_to else folder)
+        tag = tag or uuid.uuid4().hex
+        self.call("snapshot", table=table, tag=tag)
+        (folder,) = self.home.glob(f"data/{KEYSPACE}/{table}-*/snapshots/{tag}")
+        return shutil.copytree(folder, copy_to) if copy_to else folder
 
     def data_files(self, table: str) -> list[str]:
         """The names of those in the table's live folder."""
@@ -204,10 +261,13 @@ class Node:
     # True answers.
 
     def describe(self, table: str) -> Table:
-        def select(columns: str, source: str, where: str = "") -> list[Any]:
-            query = f"SELECT JSON {columns} FROM system_schema.{source}"
+        # In early releases of 3.0, SELECT JSON of a list spoils the memtable that holds it.
+        def select(columns: str, source: str, where: str = "") -> list[dict[str, Any]]:
+            query = f"SELECT {columns} FROM system_schema.{source}"
             rows = self.cql(f"{query} WHERE keyspace_name = '{KEYSPACE}' {where}")
-            return [json.loads(text) for (text,) in rows]
+            names = columns.split(", ")
+            types = [parse_type(_SCHEMA_TYPES.get(name, "text"), {}) for name in names]
+            return [dict(zip(names, map(decode, types, row), strict=True)) for row in rows]
 
         of_table = f"AND table_name = '{table}'"
         found = select("column_name, type, kind, position, clustering_order", "columns", of_table)
@@ -227,7 +287,11 @@ class Node:
             for t in select("type_name, field_names, field_types", "types")
         }
         columns += sorted(by_name.values(), key=lambda c: (_ROLES.index(c.role), c.name.encode()))
-        return Table(table, columns, user_types)
+        # A compact table has hidden columns, and may store its regular ones as static ones.
+        shown = self.call("columns", table=table) if columns else []
+        if not any(c.role == "clustering" and c.name in shown for c in columns):
+            columns = [replace(c, role="regular") if c.role == "static" else c for c in columns]
+        return Table(table, [c for c in columns if c.name in shown], user_types)
 
     def rows(self, table: str, now: int | None = None, where: str = "") -> list[Row]:
         """What SELECT gives at the time `now`, in token and clustering order."""
@@ -235,14 +299,43 @@ class Node:
         suffix = f" WHERE {where}" if where else ""
         described = self.describe(table)
         values, as_json = described.selects()
-        return _rows(described, self.cql(values + suffix, now), self.cql(as_json + suffix, now))
+        found = self.cql(values + suffix, now)
+        if described.unprintable:
+            return _rows(described, found, self._json_by_column(described, found, suffix, now))
+        return _rows(described, found, self.cql(as_json + suffix, now))
+
+    def _json_by_column(
+        self, table: Table, values: list[list[Any]], suffix: str, now: int
+    ) -> list[list[bytes]]:
+        """Stands in for a SELECT JSON that would throw. Unprintable values are given as blobs."""
+        entries = []
+        for n, (name, type) in enumerate(table.types.items(), start=1):
+            if name in table.unprintable:
+                decoded = (decode(type, row[n]) for row in values)
+                texts = [json.dumps(v, default=lambda blob: f"0x{blob.hex()}") for v in decoded]
+            else:
+                select = f"SELECT toJson({quote_name(name)}) FROM {KEYSPACE}.{table.name}{suffix}"
+                texts = [text.decode() for (text,) in self.cql(select, now)]
+            entries.append([f'"{name}": {text}' for text in texts])
+        return [[f"{{{', '.join(row)}}}".encode()] for row in zip(*entries, strict=True)]
 
     def record(self, table: str, copy_to: Path | None = None) -> Truth:
-        """Takes a snapshot, with the true answers for it. Needs the newest release."""
+        """Takes a snapshot, with the true answers for it."""
         folder = self.snapshot(table, copy_to)
-        now = snapshot_time(folder)
+        now = self.time_of(folder)
         rows = self.rows(table, now)
-        return Truth(folder, self.describe(table), now, rows, self.partitions(table, folder))
+        is_newest = self.release == jvm.NEWEST
+        partitions = self.partitions(table, folder) if is_newest else self.live_partitions(table)
+        return Truth(folder, self.describe(table), now, rows, partitions)
+
+    def time_of(self, snapshot: Path) -> int:
+        """The time of a snapshot that was just taken. Manifests before 4.1 do not give it."""
+        return self.advance() if self.version < (4, 1) else snapshot_time(snapshot)
+
+    def live_partitions(self, table: str) -> dict[str, list[Partition]]:
+        """Like `partitions`, for the SSTables in the table's own folder, on any release."""
+        files = self.call("live_keys", table=table)
+        return {name: _partitions(files[name]) for name in sorted(files)}
 
     def partitions(self, table: str, folder: Path) -> dict[str, list[Partition]]:
         return {path.name: self.keys(table, path) for path in sorted(folder.glob("*-Data.db"))}
@@ -258,12 +351,7 @@ class Node:
 
     def keys(self, table: str, data_file: Path) -> list[Partition]:
         """What keyReader() gives for an SSTable in any folder. Needs the newest release."""
-        reply = self.call("keys", table=table, file=str(data_file.resolve()))
-        ends = [start for _, start, _ in reply["partitions"][1:]] + [reply["length"]]
-        return [
-            Partition(token, start, end, bytes.fromhex(key))
-            for (token, start, key), end in zip(reply["partitions"], ends, strict=True)
-        ]
+        return _partitions(self.call("keys", table=table, file=str(data_file.resolve())))
 
     def scan(self, table: str, files: Mapping[Path, ByteRanges | None], now: int) -> list[Row]:
         """Merges byte ranges (None: all) of Data.db files with Cassandra's scanner.
@@ -290,6 +378,14 @@ class Node:
         """
         reply = self.call("placement", nodes=nodes, replication=replication)
         return dict(sorted((int(token), names) for token, names in reply.items()))
+
+
+def _partitions(reply: Mapping[str, Any]) -> list[Partition]:
+    ends = [start for _, start, _ in reply["partitions"][1:]] + [reply["length"]]
+    return [
+        Partition(token, start, end, bytes.fromhex(key))
+        for (token, start, key), end in zip(reply["partitions"], ends, strict=True)
+    ]
 
 
 def _from_hex(rows: list[list[str | None]]) -> list[list[Any]]:

@@ -20,6 +20,20 @@
     </dependency>
   </dependencies>
 
+  <profiles>
+    <!-- Cassandra 3 needs it to start, and its last releases do not declare it. -->
+    <profile>
+      <id>thrift</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.cassandra</groupId>
+          <artifactId>cassandra-thrift</artifactId>
+          <version>${cassandra.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+
   <build>
     <plugins>
       <plugin>

@@ -149,14 +149,14 @@ def _samples_and_voids(kinds: Iterable[str], node: Node, table: str) -> Iterable
             yield f"UPDATE $t SET c_{kind} = blobAs{kind}(0x) WHERE k = 200"
 
 
-def _create_user_types(node: Node) -> None:
+def create_user_types(node: Node) -> None:
     node.cql("CREATE TYPE IF NOT EXISTS ks.point (x int, label text)")
     node.cql("CREATE TYPE IF NOT EXISTS ks.route (start frozen<point>, stops frozen<list<date>>)")
 
 
 def types(node: Node, table: str) -> None:
     """Every type, with collections and UDTs changed element by element. No index."""
-    _create_user_types(node)
+    create_user_types(node)
     node.create_table(
         table,
         "k int PRIMARY KEY, "
@@ -184,7 +184,7 @@ def types(node: Node, table: str) -> None:
 
 def indexed(node: Node, table: str) -> None:
     """Every indexable type and target, analyzers, and a vector and a legacy index."""
-    _create_user_types(node)
+    create_user_types(node)
     create(
         node,
         table,

@@ -17,6 +17,16 @@ from oracle.values import Type, decode, parse_type, quote_name
 KEYSPACE = "ks"
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 VERSION_1 = FIXTURES / "version_1"
+# How the names start of the fixtures that releases.py and kinds.py make. Most manifests among them
+# have no time, so a test must give the truth's.
+RELEASES = (
+    *("format_", "zstd_dictionary", "upgraded"),
+    *("legacy_index", "hazard_old_bounds", "hazard_legacy_index"),
+)
+KINDS = (
+    *("counters_", "counter_replicas", "view_", "compact_"),
+    *("legacy_types", "legacy_composite", "custom_"),
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,11 @@ class Table:
     @cached_property
     def types(self) -> dict[str, Type]:
         return {c.name: parse_type(c.type, self.user_types) for c in self.columns}
+
+    @property
+    def unprintable(self) -> list[str]:
+        """The columns on which SELECT JSON throws."""
+        return [c.name for c in self.columns if "CompositeType" in c.type]
 
     def names(self, *roles: str) -> list[str]:
         return [c.name for c in self.columns if c.role in roles]
@@ -155,9 +170,21 @@ def snapshot_time(folder: Path) -> int:
     return int(datetime.fromisoformat(created).timestamp())
 
 
-def fixture_names() -> list[str]:
-    """Every committed snapshot, such as "people" and "replicas/node1"."""
+def _snapshots() -> list[str]:
     return sorted(str(p.parent.relative_to(FIXTURES)) for p in FIXTURES.rglob("manifest.json"))
+
+
+def fixture_names() -> list[str]:
+    """The committed snapshots that the newest release can read, each with its time in its manifest.
+
+    Such as "people" and "replicas/node1".
+    """
+    return [name for name in _snapshots() if not name.startswith(RELEASES + KINDS)]
+
+
+def fixtures_like(*prefixes: str) -> list[str]:
+    """The committed snapshots whose names start so."""
+    return [name for name in _snapshots() if name.startswith(prefixes)]
 
 
 def unpack_version_1(folder: Path) -> Path:

@@ -7,6 +7,8 @@
 | duration | (months, days, nanoseconds) |
 | list, set, vector, tuple, UDT | a tuple of elements or fields |
 | map | a tuple of (key, value) |
+| counter, DateType, LexicalUUIDType | as bigint, timestamp and uuid |
+| any other class | as blob |
 
 A zero-length value of a type other than text, ascii and blob is None.
 """
@@ -25,6 +27,7 @@ from uuid import UUID
 INTEGER_BYTES = {"tinyint": 1, "smallint": 2, "int": 4, "bigint": 8}
 _FIXED_BYTES = {"int": 4, "bigint": 8, "float": 4, "double": 8, "boolean": 1, "timestamp": 8}
 _FIXED_BYTES |= {"uuid": 16, "timeuuid": 16}
+_LEGACY = {"DateType": "timestamp", "LexicalUUIDType": "uuid"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def quote_name(name: str) -> str:
 
 
 def parse_type(text: str, user_types: Mapping[str, Sequence[Sequence[str]]]) -> Type:
-    words = re.findall(r"\w+|[<>,]", text)[::-1]
+    words = re.findall(r"'[^']*'|\w+|[<>,]", text)[::-1]
 
     def parse() -> Type:
         name = words.pop()
@@ -48,6 +51,10 @@ def parse_type(text: str, user_types: Mapping[str, Sequence[Sequence[str]]]) -> 
         if words and words[-1] == "<":
             while words.pop() != ">":
                 parts.append(parse())
+        if name.startswith("'"):
+            return Type(_LEGACY.get(name.strip("'").rpartition(".")[2], "blob"))
+        if name == "counter":
+            return Type("bigint")
         if name == "frozen":
             return parts[0]
         if name == "vector":

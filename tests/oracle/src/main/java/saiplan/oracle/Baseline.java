@@ -12,8 +12,6 @@ import org.apache.cassandra.cql3.Operator;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DataRange;
 import org.apache.cassandra.db.PartitionRangeReadCommand;
-import org.apache.cassandra.db.partitions.UnfilteredPartitionIterators;
-import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.dht.Murmur3Partitioner.LongToken;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
@@ -28,7 +26,7 @@ import org.apache.cassandra.io.sstable.KeyReader;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.io.util.File;
 
-/** Plans and scans with Cassandra's own classes, on one thread. Each command times one run. */
+/** Plans with Cassandra's own classes, on one thread. Each command times one run. */
 final class Baseline {
   private static final int SEEKS_PER_CALL = 1024;
   private static final long NO_QUERY_TIMEOUT_MILLIS = 3_600_000;
@@ -139,28 +137,5 @@ final class Baseline {
         }
       }
     }
-  }
-
-  /** Merges all SSTables, and visits each live cell. It builds no output. */
-  static Object scan(JsonNode command) {
-    long start = System.nanoTime();
-    var scanners =
-        Node.store(command).getLiveSSTables().stream().map(SSTableReader::getScanner).toList();
-    var merged =
-        UnfilteredPartitionIterators.merge(
-            scanners, UnfilteredPartitionIterators.MergeListener.NOOP);
-    long rows = 0;
-    long bytes = 0;
-    try (var partitions =
-        UnfilteredPartitionIterators.filter(merged, command.get("now").asLong())) {
-      while (partitions.hasNext()) {
-        try (var partition = partitions.next()) {
-          for (; partition.hasNext(); rows++) {
-            for (Cell<?> cell : partition.next().cells()) bytes += cell.valueSize();
-          }
-        }
-      }
-    }
-    return Map.of("seconds", (System.nanoTime() - start) / 1e9, "rows", rows, "cell_bytes", bytes);
   }
 }

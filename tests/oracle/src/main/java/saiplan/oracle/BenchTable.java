@@ -281,7 +281,7 @@ final class BenchTable {
         }
         flush();
         if (flush == COMPACTED_FLUSHES) store.forceMajorCompaction();
-        TestClock.advance(SECONDS_BETWEEN_FLUSHES);
+        TestTime.advance(SECONDS_BETWEEN_FLUSHES);
       }
     }
 

@@ -11,8 +11,8 @@ import org.apache.cassandra.service.EmbeddedCassandraService;
 
 /**
  * Runs a node and answers one JSON command a line, until standard input ends. It is compiled
- * against the newest release; what only that release can do lives in classes that the others never
- * load.
+ * against Cassandra 5.0. The classes that jvm.py lists as portable also run on Java 8 and on every
+ * other release; the rest are loaded only by {@link NewCommands}.
  */
 public final class Driver {
   public static void main(String[] arguments) {
@@ -30,7 +30,8 @@ public final class Driver {
 
   private static void serve(PrintStream replies) throws Exception {
     ObjectMapper json = new ObjectMapper();
-    var commands = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    BufferedReader commands =
+        new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String line; (line = commands.readLine()) != null; ) {
       Object reply;
       try {
@@ -46,26 +47,37 @@ public final class Driver {
   }
 
   private static Object run(JsonNode command) throws Exception {
-    return switch (command.get("command").asText()) {
-      case "clock" -> TestClock.advance(command.get("seconds").asLong());
-      case "cql" -> Node.cql(command);
-      case "flush" -> Node.flush(command);
-      case "compact" -> Node.compact(command);
-      case "snapshot" -> Node.snapshot(command);
-      case "rebuild" -> Node.rebuild(command);
-      case "await_indexes" -> Node.awaitIndexes(command);
-      case "locale" -> Node.setLocale(command.get("language").asText());
-      case "drain" -> Node.drain();
-      case "select_format" -> SaiSettings.selectFormat(command.get("format").asText());
-      case "segment_rows" -> SaiSettings.limitSegments(command.get("rows").asLong());
-      case "keys" -> SSTableFiles.keys(command);
-      case "scan" -> SSTableFiles.scan(command);
-      case "bench_write" -> BenchTable.write(command);
-      case "bench_adopt" -> Baseline.adopt(command);
-      case "bench_plan" -> Baseline.plan(command);
-      case "bench_scan" -> Baseline.scan(command);
-      case "placement" -> Placement.replicas(command);
-      default -> throw new IllegalArgumentException("unknown command " + command.get("command"));
-    };
+    switch (command.get("command").asText()) {
+      case "clock":
+        return TestTime.advance(command.get("seconds").asLong());
+      case "cql":
+        return Node.cql(command);
+      case "columns":
+        return Node.columns(command);
+      case "flush":
+        return Node.flush(command);
+      case "compact":
+        return Node.compact(command);
+      case "snapshot":
+        return Node.snapshot(command);
+      case "rebuild":
+        return Node.rebuild(command);
+      case "await_indexes":
+        return Node.awaitIndexes(command);
+      case "locale":
+        return Node.setLocale(command.get("language").asText());
+      case "counter_id":
+        return Node.setCounterId(command.get("number").asInt());
+      case "train":
+        return Node.trainDictionary(command);
+      case "drain":
+        return Node.drain();
+      case "live_keys":
+        return LiveSSTables.keys(command);
+      case "bench_scan":
+        return LiveSSTables.scan(command);
+      default:
+        return NewCommands.run(command);
+    }
   }
 }
