@@ -15,8 +15,9 @@ from harness.api import AS_JSON, Api, Plan, json_rows
 from harness.plans import check_ranges, planned_tokens
 from harness.replicas import token_map
 from model.candidates import Candidates, Stray, Version
+from model.derived import field_types, with_fields
 from model.filters import Filter, Leaf, Rows, positions
-from model.random_filters import FilterMaker
+from model.random_filters import DerivedFilterMaker, FilterMaker
 from oracle.node import Node
 from oracle.truth import Truth
 from oracle.values import Type
@@ -42,10 +43,13 @@ class Judge:
         truth: Truth,
         functions: Mapping[str, Type] | None = None,
         replicas: Sequence[Path] = (),
+        derived: Mapping[str, Type] | None = None,
     ) -> None:
         """`functions` are further operands, such as writetime(c), that the typed rows hold.
 
         `replicas` share out the snapshot's SSTables, and are read in its place.
+
+        `derived` are like `functions`, but only `random_derived_filters` uses them.
         """
         self._options: dict[str, Any] = {"reference_time": {"seconds": truth.now}, "read": AS_JSON}
         self._request = dict(self._options)
@@ -55,11 +59,12 @@ class Judge:
         self.tally: Counter[str] = Counter()  # Of what was checked.
         self._api = api
         self._truth = truth
-        self._rows = Rows(truth.typed_rows)
+        self._rows = Rows([with_fields(truth.table.types, row) for row in truth.typed_rows])
         self._operands = truth.table.types | {
             truth.table.token: Type("bigint"),
             **(functions or {}),
         }
+        self._derived = field_types(truth.table.types) | dict(derived or {})
         self._candidates: Candidates | None = None
         self._excuses_fallbacks = False
         plan = self._plan("")
@@ -80,10 +85,15 @@ class Judge:
         self._excuses_fallbacks = excuse_fallbacks
 
     def leaf(self, column: str, op: str, *values: Any) -> Leaf:
-        return Leaf(column, self._operands[column], op, values)
+        return Leaf(column, (self._operands | self._derived)[column], op, values)
 
     def random_filters(self, generator: random.Random, count: int) -> Iterator[Filter]:
         maker = FilterMaker(self._operands, self._rows, generator)
+        return (maker.filter() for _ in range(count))
+
+    def random_derived_filters(self, generator: random.Random, count: int) -> Iterator[Filter]:
+        """These also have the fields of user types, `derived`, minTimeuuid and maxTimeuuid."""
+        maker = DerivedFilterMaker(self._operands | self._derived, self._rows, generator)
         return (maker.filter() for _ in range(count))
 
     def random_leaves(

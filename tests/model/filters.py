@@ -22,7 +22,7 @@ COMPARISONS = {
 
 @dataclass(frozen=True)
 class Leaf:
-    operand: str  # A column, or the text of a function of columns, such as token(k).
+    operand: str  # A column, a field such as address.city, or a function such as token(k).
     type: Type  # Of the operand.
     op: str  # One of COMPARISONS, or IN, BETWEEN, IS NULL, LIKE, CONTAINS or CONTAINS KEY.
     values: tuple[Any, ...] = ()
@@ -37,7 +37,8 @@ class Leaf:
         return self.type
 
     def sql(self, negated: bool = False) -> str:
-        name = self.operand if "(" in self.operand else quote_name(self.operand)
+        path = ".".join(map(quote_name, self.operand.split(".")))
+        name = self.operand if "(" in self.operand else path
         if self.map_key is not None:
             name += f"[{literal(self.type.parts[0], self.map_key)}]"
         texts = [literal(self.value_type, value) for value in self.values]

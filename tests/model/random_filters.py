@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from model.derived import TimeuuidBound
 from model.filters import COMPARISONS, Filter, Junction, Leaf, Not, Rows
 from model.order import UNORDERED
 from oracle.samples import HUGE, NATIVE
@@ -91,3 +92,21 @@ class FilterMaker:
         cut = self._random.randint(0, min(len(text), 8))
         head, tail = escaped(text[:cut]), escaped(text[cut + 1 :][:50])
         return self._random.choice([f"{head}%", f"{head}%", f"%{tail}", f"{head}_{tail}", head])
+
+
+class DerivedFilterMaker(FilterMaker):
+    """Favours fields, maxwritetime and timeuuids, and compares the last with bounds of a time."""
+
+    def __init__(self, operands: Mapping[str, Type], rows: Rows, generator: random.Random) -> None:
+        super().__init__(operands, rows, generator)
+        self._weights = [
+            5 if "." in name or name.startswith("maxwritetime(") or type.kind == "timeuuid" else 1
+            for name, type in operands.items()
+        ]
+
+    def _value(self, type: Type, values: list[Any]) -> Any:
+        value = super()._value(type, values)
+        if type.kind != "timeuuid" or self._random.random() < 0.2:
+            return value
+        shift, is_greatest = self._random.choice((-1, 0, 0, 1)), self._random.random() < 0.5
+        return TimeuuidBound.near(value, shift, is_greatest)
