@@ -5,14 +5,17 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+from differential.releases import both_series
 from differential.run import check, kept_scenarios, serving
 from harness.command import BINARY
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="differential")
-    parser.add_argument("--seed", type=int, default=0, help="of the first table")
-    parser.add_argument("--schemas", type=int, default=200)
+    parser.add_argument("--seed", type=int, help="of the first table, if only one series is run")
+    parser.add_argument(
+        "--schemas", type=int, default=200, help="without --seed, half as many more"
+    )
     parser.add_argument("--filters", type=int, default=500, help="for each table")
     parser.add_argument("--folder", type=Path, default=Path("build/differential"))
     parser.add_argument("--reuse", action="store_true", help="keep the tables of an earlier run")
@@ -24,7 +27,10 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     folder: Path = arguments.folder.resolve()
-    seeds = range(arguments.seed, arguments.seed + arguments.schemas)
+    if arguments.seed is None:
+        seeds = both_series(arguments.schemas)
+    else:
+        seeds = list(range(arguments.seed, arguments.seed + arguments.schemas))
 
     def tally_file(seed: int) -> Path:
         return folder / f"t{seed}" / f"passed-{arguments.filters}.json"

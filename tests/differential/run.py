@@ -12,28 +12,28 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from differential.scenario import ORIGINS, Scenario
+from differential.releases import scenario_of
+from differential.scenario import Scenario
 from differential.spoils import check_spoiled_copies
 from harness.api import Api
 from harness.command import Saiplan
 from harness.judge import Judge
-from oracle.jvm import NEWEST, JavaError
+from oracle.jvm import JavaError
 from oracle.node import Node
 from sources.link import Link
 from sources.slow_bucket import slow_bucket
 from sources.stores import BUCKET
 
+_SETTINGS = {"flush_compression": "table", "enable_drop_compact_storage": True}
+
 
 def _advance(
-    group: list[Scenario],
-    step: Callable[[Scenario, Node], None],
-    node: Node,
-    errors: list[Exception],
+    group: list[Scenario], step: Callable[[Scenario], None], errors: list[Exception]
 ) -> None:
     """A table that Cassandra fails on leaves the group, so that the others are still made."""
     for scenario in list(group):
         try:
-            step(scenario, node)
+            step(scenario)
         except JavaError as error:
             error.add_note(f"while making the table of seed {scenario.seed}")
             errors.append(error)
@@ -41,27 +41,25 @@ def _advance(
 
 
 def scenarios(seeds: Iterable[int], folder: Path) -> Iterator[Scenario]:
-    every = [Scenario(seed, folder) for seed in seeds]
+    every = [scenario_of(seed, folder) for seed in seeds]
     errors: list[Exception] = []
-    for origin in dict.fromkeys(ORIGINS):
-        group = [s for s in every if s.origin == origin]
-        if not group:
-            continue
-        release, format = origin
+    for path in dict.fromkeys(scenario.path for scenario in every):
+        group = [s for s in every if s.path == path]
         begun = list(group)
         with (
             tempfile.TemporaryDirectory() as home,
-            Node(Path(home), release, format, settings={"flush_compression": "table"}) as node,
+            Node(Path(home), *path[0], settings=_SETTINGS) as node,
         ):
-            _advance(group, Scenario.begin, node, errors)
-            if release != NEWEST:
+            _advance(group, lambda s: s.begin(node), errors)
+            for release, format in path[1:]:
                 # Also for a table that has left the group, as its files are still there.
-                _advance(list(begun), Scenario.prepare_upgrade, node, errors)
-                node.restart(NEWEST, uuid_names=True)
-                _advance(group, Scenario.go_on, node, errors)
+                _advance(list(begun), lambda s: s.prepare_upgrade(node), errors)
+                node.restart(release, format, uuid_names=True)
+                _advance(group, lambda s: s.go_on(node), errors)
+            if path[1:]:
                 # Until it restarts, Cassandra may list a rebuilt file twice, and fail to snapshot.
                 node.restart(uuid_names=True)
-            _advance(group, Scenario.finish, node, errors)
+            _advance(group, lambda s: s.finish(node), errors)
         yield from group
     if errors:
         raise ExceptionGroup("some tables could not be made", errors)
@@ -119,15 +117,21 @@ def serving(binary: Path, folder: Path, from_bucket: bool = False) -> Iterator[A
 def check(api: Api, scenario: Scenario, filters: int, tight: bool = True) -> Counter[str]:
     """Returns what was checked, in figures. Without `tight`, a plan may be of any width."""
     try:
-        judge = Judge(api, scenario.truth, scenario.functions, scenario.replicas)
-        if tight:
+        judge = Judge(api, scenario.truth, scenario.functions, scenario.replicas, scenario.derived)
+        if tight and scenario.kind != "view":  # Only the writes to its base table are known.
             judge.demand_tightness(
                 scenario.versions(), scenario.strays, excuse_fallbacks=scenario.is_hazardous
             )
         for n, filter in enumerate(judge.random_filters(random.Random(scenario.seed), filters)):
             judge.check(filter, cached=n % 2 == 1, splits=3 if n % 20 < 2 else 1)
+        generator = random.Random(f"derived {scenario.seed}")
+        for filter in judge.random_derived_filters(generator, filters // 5):
+            judge.check(filter)
         check_spoiled_copies(judge, scenario.truth, scenario.seed)
-        judge.tally.update(["tables", "tables begun on {} as {}".format(*scenario.origin)])
+        judge.tally.update(["tables", "tables begun on {} as {}".format(*scenario.path[0])])
+        formats = {name[:2] for name in scenario.truth.partitions}
+        judge.tally[f"tables of the kind {scenario.kind}"] = 1
+        judge.tally["tables that mix formats"] = int(len(formats) > 1)
         judge.tally["SSTables"] = len(scenario.truth.partitions)
         return judge.tally
     except Exception as error:

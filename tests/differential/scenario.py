@@ -11,11 +11,13 @@ from harness.replicas import link_sstables
 from model.candidates import Stray, Version
 from oracle.jvm import NEWEST
 from oracle.node import Format, Node
-from oracle.truth import Truth, snapshot_time
+from oracle.truth import Truth
 from oracle.values import Type, decode, literal
 
+Stage = tuple[str, Format]  # A release, and the format that it writes.
+
 # A seed's remainder picks the release and format that its table starts on.
-ORIGINS: list[tuple[str, Format]] = [
+_ORIGINS: list[Stage] = [
     (NEWEST, "nb"),
     (NEWEST, "oa"),
     (NEWEST, "da"),
@@ -30,39 +32,67 @@ ORIGINS: list[tuple[str, Format]] = [
 
 
 class Scenario:
-    """Call `begin` and `prepare_upgrade` on the origin, then `go_on` and `finish` on the newest."""
+    """Call `begin` on the first release of `path`, `go_on` on each later one, then `finish`.
+
+    Call `prepare_upgrade` before each upgrade.
+    """
+
+    kind = "plain"
+    _writer_class = Writer
 
     def __init__(self, seed: int, folder: Path) -> None:
         self.seed = seed
         self.functions: dict[str, Type] = {}
+        self.derived: dict[str, Type] = {}  # See Judge.
         self.truth: Truth
         self.replicas: list[Path] = []
         self.strays: list[Stray] = []
         self._table = f"t{seed}"
         self._folder = folder / self._table / "snapshot"
         self._random = random.Random(seed)
-        self._schema = Schema(self._random)
-        self._writer = Writer(self._table, self._schema, self._random)
-        self.origin = ORIGINS[seed % len(ORIGINS)]
-        release = self.origin[0]
+        self.path = self._choose_path()
+        self._schema = self._make_schema()
+        self._writer = self._writer_class(self._table, self._schema, self._random)
+        release = self.path[0][0]
         for column in self._schema.clustering:
             if release == "5.0.0" and column.type.kind == "udt":
                 column.descending = False  # That release takes no literal for it.
-        self._is_upgraded = release != NEWEST and self._random.random() < 0.5
+        self._is_upgraded = self._choose_upgrade()
         # Otherwise its indexes are as sound as those of a table in ordinary use.
         self.is_hazardous = release != NEWEST or self._random.random() < 0.5
         self._writer.writes_oversized = self.is_hazardous and self._random.random() < 0.3
         self._writer.writes_voids = release == NEWEST and self._random.random() < 0.3
         self._writer.writes_doomed = self.is_hazardous and self._random.random() < 0.25
+        if self.kind != "plain":  # Their keys or their options forbid these.
+            self._writer.writes_oversized = self._writer.writes_voids = False
+            self._writer.writes_doomed = False
         self._unbuilt = list(self._schema.indexes)
         self._random.shuffle(self._unbuilt)
         self._built: dict[str, Index] = {}  # By name.
         self._dropped: list[Index] = []  # Until the upgrade is over.
         self._reindexed: set[str] = set()  # Data.db files whose rows a build has numbered again.
 
-    def begin(self, node: Node) -> None:
+    def _choose_path(self) -> tuple[Stage, ...]:
+        release, format = origin = _ORIGINS[self.seed % len(_ORIGINS)]
+        return (origin,) if release == NEWEST else (origin, (NEWEST, format))
+
+    def _choose_upgrade(self) -> bool:
+        return len(self.path) > 1 and self._random.random() < 0.5
+
+    def _make_schema(self) -> Schema:
+        return Schema(self._random)
+
+    @property
+    def _read_table(self) -> str:
+        """The table that the snapshot is of."""
+        return self._table
+
+    def _create(self, node: Node) -> None:
         node.cql("CREATE TYPE IF NOT EXISTS ks.pair (x int, label text)")
         node.create_table(self._table, self._schema.definition(), *self._schema.options())
+
+    def begin(self, node: Node) -> None:
+        self._create(node)
         if self._writer.writes_doomed:
             node.cql(f"ALTER TABLE ks.{self._table} ADD doomed int")
         count = len(self._unbuilt)
@@ -96,12 +126,20 @@ class Scenario:
         if self._is_upgraded:
             self._record(node)
         self.truth.partitions = node.partitions(self._table, self._folder)
+        self._examine(node)
+
+    def _examine(self, node: Node) -> None:
+        if not all(row.json for row in self.truth.rows):
+            self.truth.rows = node.printed(self.truth.table, self.truth.rows)
         self.strays = [
             stray for name in self.truth.partitions for stray in self._strays(node, name)
         ]
         index_files = sorted(self._folder.glob("*-SAI+*"))
         if self.is_hazardous and index_files and self._random.random() < 0.3:
             self._spoil(self._random.choice(index_files))
+        self._share_out()
+
+    def _share_out(self) -> None:
         files = list(self.truth.partitions)
         if len(files) > 1 and self._random.random() < 0.25:  # Replicas that missed most writes.
             count = min(len(files), 3)
@@ -156,7 +194,7 @@ class Scenario:
             path.write_bytes(stored)
 
     def _build(self, node: Node, count: int) -> None:
-        if node.release.startswith("4."):
+        if node.version < (5,):
             return
         for index in self._unbuilt[:count]:
             self._create_index(node, index)
@@ -169,21 +207,27 @@ class Scenario:
     def _live(self, node: Node, flushes: int) -> None:
         for _ in range(flushes):
             count = self._random.choice((3, 30, 60, 120)) * (3 if self._schema.is_wide else 1)
-            node.cql([self._writer.statement() for _ in range(count)], node.advance())
+            self._write(node, count)
             self._maybe_wait(node)
             node.flush(self._table)
             self._maybe_wait(node)
-            if node.release.startswith("4."):
-                continue
-            with node.small_segments(self._random.choice((0, 7, 40))):
-                roll = self._random.random()
-                if roll < 0.2:
-                    self._compact(node)
-                elif roll < 0.5:
-                    self._build(node, 1)
-                elif roll < 0.65 and self.is_hazardous and self._built:
-                    node.rebuild_index(self._table, self._random.choice(list(self._built)))
-                    self._reindexed.update(node.data_files(self._table))
+            self._maintain(node)
+
+    def _write(self, node: Node, count: int) -> None:
+        node.cql([self._writer.statement() for _ in range(count)], node.advance())
+
+    def _maintain(self, node: Node) -> None:
+        if node.version < (5,):
+            return
+        with node.small_segments(self._random.choice((0, 7, 40))):
+            roll = self._random.random()
+            if roll < 0.2:
+                self._compact(node)
+            elif roll < 0.5:
+                self._build(node, 1)
+            elif roll < 0.65 and self.is_hazardous and self._built:
+                node.rebuild_index(self._table, self._random.choice(list(self._built)))
+                self._reindexed.update(node.data_files(self._table))
 
     def _maybe_wait(self, node: Node) -> None:
         node.advance(self._random.choice((0, 0, 1000)))
@@ -194,27 +238,34 @@ class Scenario:
         table = node.describe(self._table)
         keys = table.names("partition_key", "clustering")
         history = [{name: cells.get(name) for name in keys} for cells in self._writer.history]
-        self._writer.history = history + [table.typed(row) for row in node.rows(self._table, now=1)]
+        survivors = node.unprinted_rows(self._table, now=1)
+        self._writer.history = history + [table.typed(row) for row in survivors]
 
     def _record(self, node: Node) -> None:
         if self._writer.writes_doomed:
             node.cql(f"ALTER TABLE ks.{self._table} DROP doomed")
         self._build(node, len(self._unbuilt))
-        node.snapshot(self._table, self._folder)
-        now = snapshot_time(self._folder) + self._random.choice((0, 0, 0, 1000))
+        name = self._read_table
+        node.snapshot(name, self._folder)
+        now = node.time_of(self._folder) + self._random.choice((0, 0, 0, 1000))
         if self.is_hazardous and self._random.random() < 0.2:
             now -= 2200
-        table = node.describe(self._table)
-        self.truth = Truth(self._folder, table, now, node.rows(self._table, now), {})
+        table = node.describe(name)
+        rows = node.rows(name, now) if node.version >= (5,) else node.unprinted_rows(name, now)
+        self.truth = Truth(self._folder, table, now, rows, {})
         for column in self._schema.having("static", "regular"):
+            if column.cql == "counter" or column.name not in table.names("static", "regular"):
+                continue
             if not column.type.parts:
                 self.functions[f"writetime({column.name})"] = Type("bigint")
                 self.functions[f"ttl({column.name})"] = Type("int")
+            if node.version >= (5,):
+                self.derived[f"maxwritetime({column.name})"] = Type("bigint")
+        functions = self.functions | self.derived
         # Cassandra omits a partition whose only cells are static ones that were not selected.
-        selected = [*self.functions, *table.types]
-        rows = node.cql(f"SELECT {', '.join(selected)} FROM ks.{self._table}", now)
-        for typed, row in zip(self.truth.typed_rows, rows, strict=True):
-            for (function, type), value in zip(self.functions.items(), row, strict=False):
+        found = node.cql(f"SELECT {', '.join([*functions, *table.types])} FROM ks.{name}", now)
+        for typed, row in zip(self.truth.typed_rows, found, strict=True):
+            for (function, type), value in zip(functions.items(), row, strict=False):
                 typed[function] = decode(type, value)
 
 

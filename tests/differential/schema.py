@@ -36,19 +36,15 @@ class Index:
 
 
 class Schema:
-    def __init__(self, generator: random.Random) -> None:
+    def __init__(self, generator: random.Random, version: tuple[int, ...] = (5, 0)) -> None:
+        """It uses only what that release of Cassandra has."""
+        self._version = version
         self._random = generator
         self.columns: list[Column] = []
         # Few and large partitions have row indexes.
         self.is_wide = generator.random() < 0.25
         self._add_keys()
-        for n in range(generator.choice((0, 0, 1, 2)) if self.clustering else 0):
-            self._add(f"s{n}", self._cell_type(), "static")
-        for n in range(generator.randint(2, 5)):
-            self._add(f"v{n}", self._cell_type(), "regular")
-        if self.is_wide:
-            self._add("padding", "blob", "regular").values = [bytes(150)]
-            self._add("serial", "int", "regular").values = list(range(200))
+        self._add_cells()
         self.indexes = [
             i for c in self.columns for i in self._indexes(c) if generator.random() < 0.75
         ]
@@ -74,6 +70,7 @@ class Schema:
     def options(self) -> list[str]:
         order = ", ".join(f"{c.name} {'DESC' if c.descending else 'ASC'}" for c in self.clustering)
         codec = self._random.choice(_CODECS)
+        codec = "LZ4" if codec == "Zstd" and self._version < (4,) else codec
         compression = f"'class': '{codec}Compressor', 'chunk_length_in_kb': 1"
         return [
             *([f"CLUSTERING ORDER BY ({order})"] if order else []),
@@ -99,6 +96,15 @@ class Schema:
                 frozen = self._random.random() < 0.1
                 self._add(f"c{n}", self._frozen() if frozen else self._native(), "clustering")
 
+    def _add_cells(self) -> None:
+        for n in range(self._random.choice((0, 0, 1, 2)) if self.clustering else 0):
+            self._add(f"s{n}", self._cell_type(), "static")
+        for n in range(self._random.randint(2, 5)):
+            self._add(f"v{n}", self._cell_type(), "regular")
+        if self.is_wide:
+            self._add("padding", "blob", "regular").values = [bytes(150)]
+            self._add("serial", "int", "regular").values = list(range(200))
+
     def _native(self) -> str:
         return self._random.choice(_COMMON if self._random.random() < 0.4 else INDEXABLE)
 
@@ -114,6 +120,7 @@ class Schema:
 
     def _cell_type(self) -> str:
         other = self._random.choice(["blob", "duration", "pair"])
+        other = other if self._version >= (3, 11) else "blob"
         choices = [self._native(), self._collection(), self._frozen(), other]
         return self._random.choices(choices, (12, 4, 2, 1))[0]
 

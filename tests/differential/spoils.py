@@ -148,11 +148,14 @@ class Spoiler:
             for name in self._truth.table.names("static", "regular")
             if any(row[name] is not None for row in self._truth.typed_rows)
         ]
+        if "COMPACT STORAGE" in self._schema or "MATERIALIZED VIEW" in self._schema:
+            return  # Without a column, such a text would describe another layout.
         for has_id in (True, False) if stored else ():
             column = self._random.choice(stored)
             text = re.sub(
                 rf"(?m)^(    {column} |CREATE CUSTOM .*\({column}\)).*\n?", "", self._schema
             )
+            text = re.sub(rf",\n\t{column} .*(?<![,)])", "", text)  # As Cassandra 3 lays it out.
             if has_id:
                 kind, accepted = "a stale schema", [Outcome.ERROR]
             else:  # Such a text would not list a drop, so the column may well have been dropped.

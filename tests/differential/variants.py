@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from differential.releases import both_series
 from differential.run import check, kept_scenarios, serving
 from differential.scenario import Scenario
 
@@ -175,7 +176,7 @@ def main() -> int:
     parser.add_argument("--folder", type=Path, default=Path("build/differential"))
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
-    tables = list(kept_scenarios(range(arguments.schemas), folder, reuse=True))
+    tables = list(kept_scenarios(both_series(arguments.schemas), folder, reuse=True))
     tree = _ROOT / "build" / "variant"
     shutil.rmtree(tree, ignore_errors=True)
     shutil.copytree(_ROOT, tree, ignore=shutil.ignore_patterns(".*", "build", "target"))

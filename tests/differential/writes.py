@@ -84,13 +84,16 @@ class Writer:
     def _some(self, columns: list[Column]) -> list[Column]:
         return self._random.sample(columns, self._random.randint(1, min(2, len(columns))))
 
+    def _inserts(self, column: Column) -> bool:
+        return self._random.random() < (0.8 if column.role == "regular" else 0.1)
+
     def _insert(self, row: Cells | None = None, using: str = "") -> str:
         row = row or self._row()
         cells = {
             c.name: literal(c.type, row[c.name]) for c in self._schema.columns if c.name in row
         }
         for column in self._schema.having("static", "regular"):
-            if self._random.random() < (0.8 if column.role == "regular" else 0.1):
+            if self._inserts(column):
                 cells[column.name] = self._cell(column)
         names, values = ", ".join(cells), ", ".join(cells.values())
         return f"INSERT INTO {self._table} ({names}) VALUES ({values}) {using or self._using()}"

@@ -19,7 +19,7 @@ _PROJECT = Path(__file__).resolve().parent
 _BUILD = _PROJECT.parents[1] / "build" / "oracle"
 _SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
 # The driver's classes that run on every release, and so on Java 8.
-_PORTABLE = ("ClockAgent", "Driver", "LiveSSTables", "Node", "Reflection", "TestTime")
+_PORTABLE = ("ClockAgent", "Driver", "Fill", "LiveSSTables", "Node", "Reflection", "TestTime")
 # The driver needs these jars, which some old releases lack.
 _BORROWED = re.compile(r"(asm|jackson-(annotations|core|databind))-\d")
 _OPENED = [

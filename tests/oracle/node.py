@@ -26,6 +26,7 @@ KEEP_SSTABLES = "compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled
 
 _BTI = ("da", "ea")
 _COMPATIBILITY_MODES = {"nb": "CASSANDRA_4", "oa": "CASSANDRA_5"}  # Of 6.0.
+_SETTINGS_SINCE = {"flush_compression": (4, 0), "enable_drop_compact_storage": (3, 0, 25)}
 _PATIENCE_SECONDS = 120
 _SCHEMA_TYPES = {"position": "int", "field_names": "list<text>", "field_types": "list<text>"}
 _ROLES = ("partition_key", "clustering", "static", "regular")
@@ -111,7 +112,7 @@ class Node:
             configuration["storage_compatibility_mode"] = mode
             configuration["sstable"] = {"selected_format": "bti" if self.format in _BTI else "big"}
         # Cassandra refuses a setting that it does not know, and an upgrade keeps the settings.
-        unknown = ["flush_compression"] if self.version < (4,) else []
+        unknown = [name for name, since in _SETTINGS_SINCE.items() if self.version < since]
         return configuration | {k: v for k, v in self._settings.items() if k not in unknown}
 
     def _start(self, release: str, format: Format, uuid_names: bool, clock: int) -> None:
@@ -161,7 +162,10 @@ class Node:
         """Starts another release or format on the same data. The clock goes on."""
         clock = self.advance(60)
         self.stop(drain=True)
+        earlier = self.version
         self._start(release or self.release, format or self.format, uuid_names, clock + 60)
+        if earlier < (6,) <= self.version:
+            self.call("initialize_cms")
 
     def call(self, command: str, **arguments: Any) -> Any:
         request = {"command": command, "keyspace": KEYSPACE, **arguments}
@@ -303,6 +307,29 @@ class Node:
         if described.unprintable:
             return _rows(described, found, self._json_by_column(described, found, suffix, now))
         return _rows(described, found, self.cql(as_json + suffix, now))
+
+    def unprinted_rows(self, table: str, now: int) -> list[Row]:
+        """Like `rows`, with no JSON. Old releases print some values otherwise, or not at all."""
+        found = self.cql(self.describe(table).selects()[0], now)
+        return [
+            Row(int.from_bytes(token, signed=True), tuple(cells), "") for token, *cells in found
+        ]
+
+    def printed(self, table: Table, rows: Sequence[Row]) -> list[Row]:
+        """Gives rows of any release the JSON of this one, which must be 5.0 or later."""
+        texts: list[dict[bytes | None, str]] = []
+        for n, column in enumerate(table.columns):
+            values = list({value for row in rows if (value := row.values[n]) is not None})
+            hexes = [value.hex() for value in values]
+            reply = self.call("json", type=column.type, values=hexes) if values else []
+            texts.append({None: "null", **dict(zip(values, reply, strict=True))})
+
+        def as_json(row: Row) -> str:
+            cells = zip(table.columns, texts, row.values, strict=True)
+            entries = ", ".join(f'"{column.name}": {text[value]}' for column, text, value in cells)
+            return exact_json(table, row.values, f"{{{entries}}}")
+
+        return [row._replace(json=as_json(row)) for row in rows]
 
     def _json_by_column(
         self, table: Table, values: list[list[Any]], suffix: str, now: int

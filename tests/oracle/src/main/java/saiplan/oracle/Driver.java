@@ -74,6 +74,8 @@ public final class Driver {
         return Node.drain();
       case "live_keys":
         return LiveSSTables.keys(command);
+      case "bench_fill":
+        return Fill.rows(command);
       case "bench_scan":
         return LiveSSTables.scan(command);
       default:

@@ -80,22 +80,12 @@ final class LiveSSTables {
     Class<?> iterators = UnfilteredPartitionIterators.class;
     Object merged;
     try {
-      merged = Reflection.call(iterators, "merge", scanners, new Deaf());
-    } catch (NoSuchMethodException before4) {
-      merged = Reflection.call(iterators, "merge", scanners, now, new Deaf());
+      merged =
+          Reflection.call(
+              iterators, "merge", scanners, Reflection.field(MergeListener.class, "NOOP"));
+    } catch (NoSuchFieldException before4) {
+      merged = Reflection.call(iterators, "mergeLazily", scanners, now);
     }
     return (PartitionIterator) Reflection.call(iterators, "filter", merged, now);
-  }
-
-  /** Cassandra 3 has no MergeListener.NOOP. */
-  private static final class Deaf implements MergeListener {
-    @Override
-    public org.apache.cassandra.db.rows.UnfilteredRowIterators.MergeListener getRowMergeListener(
-        DecoratedKey key, List<UnfilteredRowIterator> versions) {
-      return null;
-    }
-
-    @Override
-    public void close() {}
   }
 }

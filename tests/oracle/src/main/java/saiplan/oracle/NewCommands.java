@@ -8,6 +8,8 @@ final class NewCommands {
     return switch (command.get("command").asText()) {
       case "select_format" -> SaiSettings.selectFormat(command.get("format").asText());
       case "segment_rows" -> SaiSettings.limitSegments(command.get("rows").asLong());
+      case "json" -> Json.print(command);
+      case "initialize_cms" -> Node.initializeCms();
       case "keys" -> SSTableFiles.keys(command);
       case "scan" -> SSTableFiles.scan(command);
       case "bench_write" -> BenchTable.write(command);

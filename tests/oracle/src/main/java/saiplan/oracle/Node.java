@@ -141,6 +141,13 @@ final class Node {
     return null;
   }
 
+  /** Does what `nodetool cms initialize` does. After an upgrade to 6.0, schema changes need it. */
+  static Object initializeCms() throws Exception {
+    Class<?> service = Class.forName("org.apache.cassandra.tcm.ClusterMetadataService");
+    Object instance = Reflection.call(service, "instance");
+    return Reflection.call(instance, "upgradeFromGossip", Collections.emptyList());
+  }
+
   static Object setLocale(String language) {
     Locale.setDefault(Locale.forLanguageTag(language));
     return null;
