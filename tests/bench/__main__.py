@@ -19,6 +19,7 @@ from bench.tables import (
     filters,
     write_missing,
 )
+from oracle.truth import snapshot_time
 
 MEASURES = ("plan", "first", "scan", "filtered", "cores", "parquet", "width")
 _PARQUET_SHAPES = ("small_narrow", "small_wide")
@@ -71,7 +72,8 @@ def time_peers(
                     timings = peers.cassandra_plans(node, table, filters(table.seed))
                     keep(table, "cassandra_plan", timings)
                 if table in scans:
-                    keep(table, "cassandra_scan", [peers.cassandra_scan(node, table)])
+                    now = snapshot_time(table.sources[0])
+                    keep(table, "cassandra_scan", [peers.cassandra_scan(node, table.name, now)])
     for table in lacking("cqlite_export", "parquet"):
         with tempfile.TemporaryDirectory(dir=table.root) as scratch:
             keep(table, "cqlite_export", [peers.cqlite_export(table, Path(scratch))])

@@ -16,6 +16,13 @@ _TIMER = BINARY.with_name("saiplan_bench")
 _MEMORY = 8 << 30  # As Cassandra's heap.
 
 
+def run_timer(work: str, filters: list[str], **flags: object) -> list[Timing]:
+    """See timer.cc."""
+    flags |= {"work": work, "memory": _MEMORY}
+    command = [str(_TIMER), *(f"--{name}={value}" for name, value in flags.items()), *filters]
+    return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+
+
 class Ours:
     def __init__(self, table: BenchTable, scratch: Path) -> None:
         self._table = table
@@ -26,16 +33,9 @@ class Ours:
         return token_map(sources) if len(sources) > 1 else ""
 
     def time(self, work: str, filters: list[str], **flags: object) -> list[Timing]:
-        """See timer.cc."""
-        flags |= {
-            "work": work,
-            "sources": ",".join(map(str, self._table.sources)),
-            "token_map": self._token_map(),
-            "scratch": self._scratch,
-            "memory": _MEMORY,
-        }
-        command = [str(_TIMER), *(f"--{name}={value}" for name, value in flags.items()), *filters]
-        return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+        sources = ",".join(map(str, self._table.sources))
+        flags |= {"sources": sources, "token_map": self._token_map(), "scratch": self._scratch}
+        return run_timer(work, filters, **flags)
 
     def served_plans(self, filters: list[str]) -> list[Timing]:
         cache = ["--cache-dir", self._scratch / "served", "--memory", _MEMORY]

@@ -42,9 +42,8 @@ def cassandra_plans(node: Node, table: BenchTable, filters: list[list[Test]]) ->
     return timings
 
 
-def cassandra_scan(node: Node, table: BenchTable) -> Timing:
-    now = snapshot_time(table.sources[0])
-    replies = [node.call("bench_scan", table=table.name, now=now) for _ in range(_SCAN_RUNS)]
+def cassandra_scan(node: Node, table: str, now: int, runs: int = _SCAN_RUNS) -> Timing:
+    replies = [node.call("bench_scan", table=table, now=now) for _ in range(runs)]
     return {"runs": [reply["seconds"] for reply in replies], "rows": replies[0]["rows"]}
 
 

@@ -13,7 +13,7 @@ from uuid import UUID
 from harness.replicas import link_sstables
 from oracle.node import Format, Node
 
-_JVM = ("-Xms2g", "-Xmx8g", "-XX:+UseParallelGC")
+FULL_JVM = ("-Xms2g", "-Xmx8g", "-XX:+UseParallelGC")
 ROOT = Path(os.environ.get("SAIPLAN_BENCH_DIR", Path(__file__).parents[2] / "build/bench-data"))
 
 _INDEXED = ("account", "age", "city", "gender")
@@ -108,7 +108,7 @@ def cassandra(root: Path, format: Format = "oa") -> Iterator[Node]:
     with (
         tempfile.TemporaryDirectory(prefix="node-", dir=root) as home,
         Node(
-            Path(home), format=format, settings={"column_index_size": None}, jvm_options=_JVM
+            Path(home), format=format, settings={"column_index_size": None}, jvm_options=FULL_JVM
         ) as node,
     ):
         yield node

@@ -6,3 +6,9 @@ bench: all
 	cmake --build --preset $(PRESET) -j $(JOBS) --target saiplan_bench
 	python -m pip install --quiet --root-user-action=ignore $(CQLITE)
 	$(PYTHON) -m bench $(ARGS)
+
+# Takes options as in: make bench-kinds ARGS="--tables counters view --rows 100000"
+.PHONY: bench-kinds
+bench-kinds: all
+	cmake --build --preset $(PRESET) -j $(JOBS) --target saiplan_bench
+	$(PYTHON) -m bench.kinds $(ARGS)
