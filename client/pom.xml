@@ -32,7 +32,8 @@
           </compilerArgs>
         </configuration>
       </plugin>
-      <!-- Each module's "all" jar carries gRPC and protobuf under names that clash with nothing. -->
+      <!-- Each module's "all" jar carries gRPC and protobuf under names that clash with nothing.
+           junixsocket keeps its own, which its native library knows it by. -->
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>
         <version>3.6.1</version>
@@ -61,7 +62,9 @@
                     <exclude>**/*.kotlin_*</exclude>
                     <exclude>META-INF/MANIFEST.MF</exclude>
                     <exclude>META-INF/maven/**</exclude>
+                    <exclude>META-INF/native-image/**</exclude>
                     <exclude>META-INF/proguard/**</exclude>
+                    <exclude>META-INF/versions/**</exclude>
                   </excludes>
                 </filter>
               </filters>

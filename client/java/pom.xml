@@ -10,6 +10,7 @@
 
   <properties>
     <grpc.version>1.78.0</grpc.version>
+    <junixsocket.version>2.10.1</junixsocket.version>
     <protobuf.version>3.25.8</protobuf.version>
   </properties>
 
@@ -38,6 +39,17 @@
       <groupId>org.apache.arrow</groupId>
       <artifactId>arrow-format</artifactId>
       <version>18.3.0</version>
+    </dependency>
+    <!-- Unix sockets, to reach the engine. Java has none before 16, and then not as a Socket. -->
+    <dependency>
+      <groupId>com.kohlschutter.junixsocket</groupId>
+      <artifactId>junixsocket-common</artifactId>
+      <version>${junixsocket.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.kohlschutter.junixsocket</groupId>
+      <artifactId>junixsocket-native-common</artifactId>
+      <version>${junixsocket.version}</version>
     </dependency>
   </dependencies>
 

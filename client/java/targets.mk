@@ -16,12 +16,14 @@ CLIENT_PROTOS := $(wildcard proto/saiplan/v1/*.proto) proto/saiplan/wire/v1/flig
 JAVA_SOURCES := $(shell find client/java/src client/spark/src client/flink/src -type f) \
 	$(wildcard client/pom.xml client/*/pom.xml)
 CLIENT_JAR := $(DIST)/saiplan-client-$(CLIENT_VERSION).jar
+JAVA_CLASSES := $(CLIENT_BUILD)/java-built
+JAR_ENGINE := $(CLIENT_BUILD)/jar-engine.zip
 WHEEL := $(DIST)/saiplan-$(CLIENT_VERSION)-py3-none-any.whl
 CLIENT_PYTHON := $(CLIENT_BUILD)/venv/bin/python
 RUN_CLIENTS := PYTHONPATH=$(CURDIR)/tests:$(CURDIR)/client/tests \
 	SAIPLAN_BINARY=$${SAIPLAN_BINARY:-$(CURDIR)/$(BUILD)/saiplan} $(CLIENT_PYTHON)
-# With SAIPLAN_BINARY set, the tests use that server and build none.
-CLIENT_TEST_NEEDS := $(if $(SAIPLAN_BINARY),,all) clients $(CLIENT_BUILD)/venv/installed \
+# With SAIPLAN_BINARY set, the tests use that server. The jars carry the engine that is built here.
+CLIENT_TEST_NEEDS := all clients $(CLIENT_BUILD)/venv/installed \
 	$(CLIENT_BUILD)/spark-$(SPARK_3.5) $(CLIENT_BUILD)/flink-$(FLINK_2)
 FORMAT_JAVA := java -XX:TieredStopAtLevel=1 -jar $(CLIENT_BUILD)/formatter/*.jar
 JAVA_FILES = $(shell find client tests -name '*.java' -not -path '*/target/*')
@@ -29,13 +31,24 @@ JAVA_FILES = $(shell find client tests -name '*.java' -not -path '*/target/*')
 .PHONY: clients lint-java format-java lint-python-client test-clients test-clients-long bench-clients
 clients: $(CLIENT_JAR) $(WHEEL)
 
-$(CLIENT_JAR): $(JAVA_SOURCES) $(CLIENT_PROTOS) | $(STAMP)
+$(JAVA_CLASSES): $(JAVA_SOURCES) $(CLIENT_PROTOS) | $(STAMP)
 	$(MAVEN) -f client/pom.xml package
+	mkdir -p $(@D) && touch $@
+
+$(JAR_ENGINE): $(PROGRAMS) client/java/pack.py deploy/package.py
+	rm -rf $(@:.zip=) && mkdir -p $(@D)
+	python deploy/package.py --build $(BUILD) --into $(@:.zip=) --without-sql
+	python client/java/pack.py zip $(@:.zip=) $@
+	rm -rf $(@:.zip=)
+
+$(CLIENT_JAR): $(JAVA_CLASSES) $(JAR_ENGINE)
 	mkdir -p $(DIST)
 	for line in spark-3.5 spark-4 flink-1.20 flink-2; do \
-	  install -m 644 client/$${line%-*}/target/saiplan-$${line%-*}-$(CLIENT_VERSION)-all.jar \
+	  python client/java/pack.py jar $(JAR_ENGINE) \
+	    client/$${line%-*}/target/saiplan-$${line%-*}-$(CLIENT_VERSION)-all.jar \
 	    $(DIST)/saiplan-$$line-$(CLIENT_VERSION).jar || exit; done
-	install -m 644 client/java/target/saiplan-client-$(CLIENT_VERSION)-all.jar $@
+	python client/java/pack.py jar $(JAR_ENGINE) \
+	  client/java/target/saiplan-client-$(CLIENT_VERSION)-all.jar $@
 
 $(WHEEL): pyproject.toml $(wildcard client/python/*.py client/python/saiplan/*.py) $(CLIENT_PROTOS) | $(STAMP)
 	python -m pip wheel --quiet --no-deps --wheel-dir $(DIST) .
@@ -44,7 +57,7 @@ lint: lint-java lint-python-client
 format: format-java
 
 # The compiler's own lint fails the build of the jars.
-lint-java: $(CLIENT_JAR) $(CLIENT_BUILD)/formatter
+lint-java: $(JAVA_CLASSES) $(CLIENT_BUILD)/formatter
 	@echo google-java-format
 	@$(FORMAT_JAVA) --dry-run --set-exit-if-changed $(JAVA_FILES)
 

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import org.apache.flink.table.expressions.CallExpression;
 import org.apache.flink.table.expressions.FieldReferenceExpression;
+import org.apache.flink.table.expressions.NestedFieldReferenceExpression;
 import org.apache.flink.table.expressions.ResolvedExpression;
 import org.apache.flink.table.expressions.ValueLiteralExpression;
 import org.apache.flink.table.functions.BuiltInFunctionDefinitions;
@@ -24,7 +25,7 @@ import saiplan.client.Filter;
 import saiplan.client.Table;
 import saiplan.v1.Expression.Op;
 
-/** Turns Flink's conditions into filters. It takes only a bare column against literals. */
+/** Turns Flink's conditions into filters. It takes only a column or its field against literals. */
 final class Conditions {
   private static final Map<FunctionDefinition, Op> COMPARISONS =
       Map.of(
@@ -48,7 +49,7 @@ final class Conditions {
   }
 
   Filter translate(ResolvedExpression condition) {
-    if (condition instanceof FieldReferenceExpression) {
+    if (column(condition) != null) {
       return Filter.compare(column(condition), Op.OP_EQUAL, true);
     }
     if (!(condition instanceof CallExpression)) {
@@ -64,7 +65,7 @@ final class Conditions {
       return translate(children.get(0)).negated();
     } else if (COMPARISONS.containsKey(function)) {
       Op op = COMPARISONS.get(function);
-      return children.get(0) instanceof FieldReferenceExpression
+      return column(children.get(0)) != null
           ? compare(children.get(0), op, children.get(1))
           : compare(children.get(1), MIRRORED.getOrDefault(op, op), children.get(0));
     }
@@ -123,6 +124,9 @@ final class Conditions {
   }
 
   private Column column(ResolvedExpression expression) {
+    if (expression instanceof NestedFieldReferenceExpression) {
+      return table.column(List.of(((NestedFieldReferenceExpression) expression).getFieldNames()));
+    }
     return expression instanceof FieldReferenceExpression
         ? table.column(((FieldReferenceExpression) expression).getName())
         : null;

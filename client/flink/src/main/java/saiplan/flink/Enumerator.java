@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
 import org.apache.flink.util.FlinkRuntimeException;
@@ -17,12 +18,13 @@ import saiplan.client.Options;
 import saiplan.client.Pin;
 import saiplan.client.SaiplanClient;
 import saiplan.client.Schedule;
-import saiplan.client.Task;
+import saiplan.client.Table;
 import saiplan.v1.PlanRequest;
 import saiplan.v1.Sizes;
 
 /**
- * Pins, plans, and gives a split to each reader that has none.
+ * Pins, plans, and gives a split to each reader that has none. With no server, it leaves the
+ * planning of a large table to the readers, and gives them slices of the ring.
  *
  * <p>Flink closes an enumerator when the job ends, but also before it restarts the job. So closing
  * releases the pin only if the checkpoint that a restart would use has nothing left to read.
@@ -30,8 +32,12 @@ import saiplan.v1.Sizes;
 final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState> {
   private static final Logger LOG = LoggerFactory.getLogger(Enumerator.class);
 
+  /** A reader keeps all the tasks of a slice, so a few rounds of them even out the work. */
+  private static final int MOST_SLICE_ROUNDS = 8;
+
   private final SplitEnumeratorContext<SaiplanSplit> context;
   private final Options options;
+  private final Table table;
   private final Function<Pin, PlanRequest> request;
   private final LinkedList<SaiplanSplit> waiting = new LinkedList<>();
 
@@ -55,10 +61,12 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
   Enumerator(
       SplitEnumeratorContext<SaiplanSplit> context,
       Options options,
+      Table table,
       Function<Pin, PlanRequest> request,
       EnumeratorState restored) {
     this.context = context;
     this.options = options;
+    this.table = table;
     this.request = request;
     if (restored != null && restored.pin.length > 0) {
       pin = Pin.restore(options.connection(), restored.pin, restored.ownsPin);
@@ -129,7 +137,8 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
     }
   }
 
-  private Schedule plan(int readers) {
+  /** Null if the enumerator was closed. */
+  private List<SaiplanSplit> plan(int readers) {
     Pin made = options.pin();
     synchronized (this) {
       if (closed) {
@@ -138,25 +147,29 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
       }
       pin = made;
     }
-    return new SaiplanClient(options.connection()).schedule(request.apply(made), readers);
-  }
-
-  private void takePlan(Schedule schedule, Throwable failure) {
-    if (failure != null) {
-      throw new FlinkRuntimeException(failure.getMessage(), failure);
+    PlanRequest whole = request.apply(made);
+    if (options.plansOnWorkers(table)) {
+      return Schedule.slices(whole, Schedule.sliceCount(table, readers, MOST_SLICE_ROUNDS)).stream()
+          .map(SaiplanSplit::new)
+          .collect(Collectors.toList());
     }
-    if (schedule == null) {
-      return;
-    }
-    String table = schedule.header().getKeyspace() + "." + schedule.header().getTable();
-    schedule.warnings().forEach(line -> LOG.warn("{}: {}", table, line));
-    for (Task task : schedule.tasks()) {
-      waiting.add(new SaiplanSplit(task, null, 0));
-    }
+    Schedule schedule = new SaiplanClient(options.connection()).schedule(whole, readers);
+    schedule.warnings().forEach(line -> LOG.warn("{}: {}", table.name(), line));
     long skipped = schedule.skippedBytes();
     long partitions = schedule.total(Sizes::getPartitions);
     context.metricGroup().gauge("dataBytesSkipped", () -> skipped);
     context.metricGroup().gauge("candidatePartitions", () -> partitions);
+    return SaiplanSplit.of(schedule);
+  }
+
+  private void takePlan(List<SaiplanSplit> splits, Throwable failure) {
+    if (failure != null) {
+      throw new FlinkRuntimeException(failure.getMessage(), failure);
+    }
+    if (splits == null) {
+      return;
+    }
+    waiting.addAll(splits);
     planned = true;
     asking.forEach(this::handleSplitRequest);
     asking.clear();
@@ -167,7 +180,7 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
     var splits = waiting.iterator();
     for (int i = 0; host != null && i < 1000 && splits.hasNext(); i++) {
       SaiplanSplit split = splits.next();
-      if (split.task.hosts(options.connection()).contains(host)) {
+      if (split.task != null && split.task.hosts(options.connection()).contains(host)) {
         splits.remove();
         return split;
       }

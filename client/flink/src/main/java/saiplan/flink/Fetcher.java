@@ -18,6 +18,7 @@ import saiplan.v1.PrimaryKey;
 /** Fetches batches, one split after another, on a thread of Flink's. */
 final class Fetcher implements SplitReader<Fetcher.Rows, SaiplanSplit> {
   private final SaiplanClient client;
+  private final Slices slices;
 
   /**
    * Rows left to the query's limit, over all of a reader's fetchers. Past it, splits finish unread.
@@ -33,12 +34,14 @@ final class Fetcher implements SplitReader<Fetcher.Rows, SaiplanSplit> {
   /** Rows after `after` that were emitted before the checkpoint. */
   private long toSkip;
 
-  // wakeUp() shares these two.
+  // wakeUp() shares these three.
+  private Thread planner;
   private saiplan.client.SplitReader reader;
   private boolean woken;
 
-  Fetcher(SaiplanClient client, AtomicLong wanted, Counter bytesRead) {
+  Fetcher(SaiplanClient client, Slices slices, AtomicLong wanted, Counter bytesRead) {
     this.client = client;
+    this.slices = slices;
     this.wanted = wanted;
     this.bytesRead = bytesRead;
   }
@@ -57,7 +60,9 @@ final class Fetcher implements SplitReader<Fetcher.Rows, SaiplanSplit> {
     }
     Batch batch = null;
     try {
-      if (wanted.get() > 0) {
+      if (wanted.get() > 0 && split.slice != null) {
+        plan();
+      } else if (wanted.get() > 0) {
         saiplan.client.SplitReader current = open();
         if (current == null) {
           return new RecordsBySplits<>(Map.of(), Set.of());
@@ -88,6 +93,9 @@ final class Fetcher implements SplitReader<Fetcher.Rows, SaiplanSplit> {
   @Override
   public synchronized void wakeUp() {
     woken = true;
+    if (planner != null) {
+      planner.interrupt();
+    }
     close();
   }
 
@@ -96,6 +104,22 @@ final class Fetcher implements SplitReader<Fetcher.Rows, SaiplanSplit> {
     if (reader != null) {
       reader.close();
       reader = null;
+    }
+  }
+
+  /** A wake-up makes it throw. */
+  private void plan() {
+    synchronized (this) {
+      woken = false;
+      planner = Thread.currentThread();
+    }
+    try {
+      slices.plan(split);
+    } finally {
+      synchronized (this) {
+        planner = null;
+        Thread.interrupted();
+      }
     }
   }
 

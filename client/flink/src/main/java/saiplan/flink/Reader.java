@@ -1,5 +1,6 @@
 package saiplan.flink;
 
+import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.apache.flink.api.connector.source.SourceReaderContext;
@@ -13,6 +14,8 @@ import saiplan.v1.PrimaryKey;
 final class Reader
     extends SingleThreadMultiplexSourceReaderBase<
         Fetcher.Rows, RowData, SaiplanSplit, Reader.Position> {
+
+  private final Slices slices;
 
   static final class Position {
     final SaiplanSplit split;
@@ -28,6 +31,7 @@ final class Reader
 
   Reader(
       Supplier<SplitReader<Fetcher.Rows, SaiplanSplit>> fetchers,
+      Slices slices,
       RowConverter converter,
       SourceReaderContext context) {
     super(
@@ -39,6 +43,7 @@ final class Reader
         },
         context.getConfiguration(),
         context);
+    this.slices = slices;
   }
 
   @Override
@@ -48,6 +53,12 @@ final class Reader
 
   @Override
   protected void onSplitFinished(Map<String, Position> finished) {
+    for (String id : finished.keySet()) {
+      List<SaiplanSplit> tasks = slices.takeTasks(id);
+      if (!tasks.isEmpty()) {
+        addSplits(tasks);
+      }
+    }
     askIfIdle();
   }
 
@@ -58,7 +69,9 @@ final class Reader
 
   @Override
   protected SaiplanSplit toSplitType(String id, Position position) {
-    return new SaiplanSplit(position.split.task, position.after, position.emitted);
+    return position.split.slice != null
+        ? position.split
+        : new SaiplanSplit(position.split.task, position.after, position.emitted);
   }
 
   /** The enumerator takes a request to mean that this reader holds nothing. */

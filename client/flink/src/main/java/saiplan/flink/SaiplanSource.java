@@ -12,12 +12,15 @@ import org.apache.flink.api.connector.source.SourceReaderContext;
 import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
 import org.apache.flink.api.java.typeutils.ResultTypeQueryable;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.table.types.logical.RowType;
 import saiplan.client.Column;
+import saiplan.client.Engine;
 import saiplan.client.Filter;
 import saiplan.client.Options;
 import saiplan.client.Pin;
@@ -38,8 +41,8 @@ public final class SaiplanSource
   private final long limit;
 
   /**
-   * Reads these columns, or all if none is named, in their natural types. It asks a server for them
-   * now. The option "where" filters.
+   * Reads these columns, or all if none is named, in their natural types. It looks them up now. The
+   * option "where" filters.
    */
   public static SaiplanSource of(Map<String, String> options, String... columns) {
     Options parsed = new Options(options);
@@ -72,22 +75,30 @@ public final class SaiplanSource
 
   @Override
   public SourceReader<RowData, SaiplanSplit> createReader(SourceReaderContext context) {
+    Configuration manager = context.getConfiguration();
+    Engine.limitCores(
+        manager
+            .getOptional(TaskManagerOptions.CPU_CORES)
+            .map(cores -> (int) Math.ceil(cores))
+            .orElse(manager.get(TaskManagerOptions.NUM_TASK_SLOTS)));
     SaiplanClient client = new SaiplanClient(options.connection());
+    Slices slices = new Slices(client, table.name(), context.metricGroup());
     Counter bytesRead = context.metricGroup().counter("dataBytesRead");
     AtomicLong wanted = new AtomicLong(limit);
-    return new Reader(() -> new Fetcher(client, wanted, bytesRead), converter(), context);
+    return new Reader(
+        () -> new Fetcher(client, slices, wanted, bytesRead), slices, converter(), context);
   }
 
   @Override
   public SplitEnumerator<SaiplanSplit, EnumeratorState> createEnumerator(
       SplitEnumeratorContext<SaiplanSplit> context) {
-    return new Enumerator(context, options, this::request, null);
+    return new Enumerator(context, options, table, this::request, null);
   }
 
   @Override
   public SplitEnumerator<SaiplanSplit, EnumeratorState> restoreEnumerator(
       SplitEnumeratorContext<SaiplanSplit> context, EnumeratorState state) {
-    return new Enumerator(context, options, this::request, state);
+    return new Enumerator(context, options, table, this::request, state);
   }
 
   @Override

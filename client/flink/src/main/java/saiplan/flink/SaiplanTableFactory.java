@@ -3,6 +3,7 @@ package saiplan.flink;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.configuration.ConfigOption;
@@ -17,6 +18,19 @@ import saiplan.client.Table;
 
 /** {@code 'connector' = 'saiplan'} */
 public final class SaiplanTableFactory implements DynamicTableSourceFactory {
+  private final Map<String, String> common;
+  private final Function<Map<String, String>, Table> describer;
+
+  public SaiplanTableFactory() {
+    this(Map.of(), SaiplanTableFactory::describe);
+  }
+
+  /** For the tables of a catalog, which all have the `common` options. */
+  SaiplanTableFactory(Map<String, String> common, Function<Map<String, String>, Table> describer) {
+    this.common = common;
+    this.describer = describer;
+  }
+
   @Override
   public String factoryIdentifier() {
     return "saiplan";
@@ -24,31 +38,41 @@ public final class SaiplanTableFactory implements DynamicTableSourceFactory {
 
   @Override
   public Set<ConfigOption<?>> requiredOptions() {
-    return Set.of(option("server"));
+    return Set.of();
   }
 
   @Override
   public Set<ConfigOption<?>> optionalOptions() {
     return Stream.concat(
-            Options.NAMES.stream().filter(name -> !name.equals("server")).map(n -> option(n)),
+            Options.NAMES.stream().map(n -> option(n)),
             Stream.<ConfigOption<?>>of(FactoryUtil.SOURCE_PARALLELISM))
         .collect(Collectors.toSet());
   }
 
   @Override
   public DynamicTableSource createDynamicTableSource(Context context) {
-    Map<String, String> given = new HashMap<>(context.getCatalogTable().getOptions());
+    Map<String, String> given = new HashMap<>(common);
+    given.putAll(context.getCatalogTable().getOptions());
     Integer parallelism = Configuration.fromMap(given).get(FactoryUtil.SOURCE_PARALLELISM);
-    // The planner acts on the watermark options.
-    given.keySet().removeIf(key -> key.startsWith("scan.watermark."));
-    given.remove(FactoryUtil.CONNECTOR.key());
-    given.remove(FactoryUtil.SOURCE_PARALLELISM.key());
-    Options options = new Options(given);
-    Table table = SaiplanSource.describe(options);
+    Options options = parse(given);
+    Table table = describer.apply(given);
     RowType rowType = (RowType) context.getPhysicalRowDataType().getLogicalType();
     // A column that is only filtered by must suit its declared type too.
     new RowConverter(table, rowType);
     return new SaiplanTableSource(options, table, rowType, parallelism);
+  }
+
+  /** Leaves out the options that Flink itself acts on. */
+  static Options parse(Map<String, String> all) {
+    Map<String, String> given = new HashMap<>(all);
+    given.keySet().removeIf(key -> key.startsWith("scan.watermark."));
+    given.remove(FactoryUtil.CONNECTOR.key());
+    given.remove(FactoryUtil.SOURCE_PARALLELISM.key());
+    return new Options(given);
+  }
+
+  static Table describe(Map<String, String> options) {
+    return SaiplanSource.describe(parse(options));
   }
 
   private static ConfigOption<?> option(String name) {

@@ -50,7 +50,11 @@ final class Serializer<T> implements SimpleVersionedSerializer<T> {
   }
 
   static byte[] readBytes(DataInput in) throws IOException {
-    byte[] bytes = new byte[in.readInt()];
+    return readBytes(in.readInt(), in);
+  }
+
+  static byte[] readBytes(int size, DataInput in) throws IOException {
+    byte[] bytes = new byte[size];
     in.readFully(bytes);
     return bytes;
   }

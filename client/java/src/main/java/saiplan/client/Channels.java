@@ -17,23 +17,23 @@ final class Channels {
 
   private Channels() {}
 
-  static ManagedChannel take(Connection connection, int server) {
+  static ManagedChannel take(Connection connection, String address) {
     synchronized (IDLE) {
       for (Iterator<Idle> all = IDLE.iterator(); all.hasNext(); ) {
         Idle idle = all.next();
-        if (idle.server == server && idle.connection.equals(connection)) {
+        if (idle.address.equals(address) && idle.connection.equals(connection)) {
           all.remove();
           return idle.channel;
         }
       }
     }
-    return connection.open(server);
+    return connection.open(address);
   }
 
   /** The channel's last call must have ended. */
-  static void giveBack(Connection connection, int server, ManagedChannel channel) {
+  static void giveBack(Connection connection, String address, ManagedChannel channel) {
     synchronized (IDLE) {
-      IDLE.addFirst(new Idle(connection, server, channel));
+      IDLE.addFirst(new Idle(connection, address, channel));
       if (IDLE.size() > MOST_IDLE) {
         IDLE.removeLast().channel.shutdownNow();
       }
@@ -42,12 +42,12 @@ final class Channels {
 
   private static final class Idle {
     final Connection connection;
-    final int server;
+    final String address;
     final ManagedChannel channel;
 
-    Idle(Connection connection, int server, ManagedChannel channel) {
+    Idle(Connection connection, String address, ManagedChannel channel) {
       this.connection = connection;
-      this.server = server;
+      this.address = address;
       this.channel = channel;
     }
   }

@@ -3,9 +3,12 @@ package saiplan.client;
 import java.io.Serializable;
 import saiplan.v1.Selector;
 
-/** What a scan can read and filter by: a table's column, its writetime or ttl, or the token. */
+/**
+ * What a scan can read and filter by: a table's column, a part or function of one, or the token.
+ */
 public final class Column implements Serializable {
   private static final long serialVersionUID = 1;
+  static final String METADATA = "metadata";
 
   private final Field field;
   private final Selector selector;
@@ -35,7 +38,7 @@ public final class Column implements Serializable {
   }
 
   public boolean isMetadata() {
-    return selector.getFunction() != Selector.Function.FUNCTION_UNSPECIFIED;
+    return role.equals(METADATA);
   }
 
   /** Whether a list of its values narrows a plan: it is indexed, or in the partition key. */
@@ -43,6 +46,23 @@ public final class Column implements Serializable {
     return prunes;
   }
 
+  /**
+   * lower() of this column, to filter by; null unless it is a column of text. Releases of Unicode
+   * differ on other letters, so it has the type ascii, and only such literals are pushed down.
+   */
+  public Column lower() {
+    if (selector == null || isMetadata() || !field.isText()) {
+      return null;
+    }
+    return new Column(
+        new Field("lower(" + name() + ")", "ascii", Field.Kind.TEXT, 0),
+        selector.toBuilder().setFunction(Selector.Function.FUNCTION_LOWER).build(),
+        "lower(" + spelling + ")",
+        METADATA,
+        false);
+  }
+
+  /** Null if only the engine that reads it can compare it. */
   Selector selector() {
     return selector;
   }

@@ -15,17 +15,26 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.Serializable;
 import java.io.UncheckedIOException;
+import java.lang.management.ManagementFactory;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import org.newsclub.net.unix.AFUNIXSocketFactory;
 
-/** Where the servers are and how to be let in. It prints only their addresses. */
+/**
+ * Where the servers are and how to be let in, or that each JVM reads through its own {@link
+ * Engine}. It prints only the addresses.
+ */
 public final class Connection implements Serializable {
   private static final long serialVersionUID = 1;
   private static final int READ_AHEAD_BYTES = 4 << 20;
   private static final int PING_SECONDS = 30;
   private static final int IDLE_SECONDS = 10;
 
+  /** Stands in the list of servers for the engine of whichever JVM makes the call. */
+  private static final String OWN_ENGINE = "local";
+
+  private final boolean local;
   private final String[] servers;
   private final boolean tls;
   private final String authorities;
@@ -36,12 +45,18 @@ public final class Connection implements Serializable {
 
   /** Each server is HOST:PORT. They must all see the same sources. */
   public static Builder to(List<String> servers) {
-    return new Builder(servers);
+    return new Builder(servers, false);
+  }
+
+  /** With no server. Paths must be absolute, and the same wherever the connection is used. */
+  public static Builder local() {
+    return new Builder(List.of(OWN_ENGINE), true);
   }
 
   /** Certificates and keys are PEM text. Giving any turns TLS on. */
   public static final class Builder {
     private final List<String> servers;
+    private final boolean local;
     private boolean tls;
     private String authorities;
     private String certificate;
@@ -49,7 +64,8 @@ public final class Connection implements Serializable {
     private String token;
     private int retrySeconds = 60;
 
-    private Builder(List<String> servers) {
+    private Builder(List<String> servers, boolean local) {
+      this.local = local;
       this.servers = servers;
     }
 
@@ -88,6 +104,7 @@ public final class Connection implements Serializable {
   }
 
   private Connection(Builder builder) {
+    local = builder.local;
     servers = builder.servers.toArray(new String[0]);
     authorities = builder.authorities;
     certificate = builder.certificate;
@@ -101,7 +118,8 @@ public final class Connection implements Serializable {
         key == null || key.contains("-----BEGIN PRIVATE KEY-----"),
         "The TLS key must be unencrypted PKCS #8: convert it with openssl pkcs8 -topk8 -nocrypt");
     require(token == null || token.matches("[!-~]+"), "A token is printable ASCII with no spaces");
-    for (String server : servers) {
+    require(!local || (!tls && token == null), "TLS and a token are for a server: name one");
+    for (String server : local ? new String[0] : servers) {
       require(
           server.matches("([\\w.-]+|\\[[\\p{XDigit}:.]+]):\\d{1,5}"),
           "A server is HOST:PORT, with no scheme, user or path");
@@ -115,6 +133,11 @@ public final class Connection implements Serializable {
     return List.of(servers);
   }
 
+  /** Whether there is no server. */
+  public boolean isLocal() {
+    return local;
+  }
+
   /** The host of HOST, HOST:PORT or [HOST]:PORT. */
   public static String host(String address) {
     return address.replaceFirst("^(?:\\[(.*)]|([^:]*))(?::\\d+)?$", "$1$2");
@@ -124,11 +147,23 @@ public final class Connection implements Serializable {
     return retrySeconds;
   }
 
-  ManagedChannel open(int server) {
-    String address = servers[server];
-    int port = Integer.parseInt(address.substring(address.lastIndexOf(':') + 1));
+  /** Starts this JVM's engine, if that is meant and none runs. */
+  String address(int server) {
+    return local ? Engine.address() : servers[server];
+  }
+
+  /** What an error calls the server. */
+  String name(int server) {
+    if (!local) {
+      return servers[server];
+    }
+    // The JVM's name is PID@HOST.
+    return "the engine of process " + ManagementFactory.getRuntimeMXBean().getName();
+  }
+
+  ManagedChannel open(String address) {
     OkHttpChannelBuilder channel =
-        OkHttpChannelBuilder.forAddress(host(address), port, credentials())
+        (local ? toEngine(address) : toServer(address))
             .maxInboundMessageSize(Integer.MAX_VALUE)
             .flowControlWindow(READ_AHEAD_BYTES)
             .keepAliveTime(PING_SECONDS, TimeUnit.SECONDS)
@@ -158,6 +193,19 @@ public final class Connection implements Serializable {
   @Override
   public int hashCode() {
     return Arrays.hashCode(servers);
+  }
+
+  private OkHttpChannelBuilder toServer(String address) {
+    int port = Integer.parseInt(address.substring(address.lastIndexOf(':') + 1));
+    return OkHttpChannelBuilder.forAddress(host(address), port, credentials());
+  }
+
+  /** The factory ignores the host and port. */
+  private OkHttpChannelBuilder toEngine(String address) {
+    return OkHttpChannelBuilder.forAddress("127.0.0.1", 1, credentials())
+        .proxyDetector(target -> null)
+        .socketFactory(
+            new AFUNIXSocketFactory.FactoryArg(address.substring(Engine.SCHEME.length())));
   }
 
   private List<Object> settings() {

@@ -5,6 +5,7 @@ import io.grpc.ManagedChannel;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import java.io.IOException;
+import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
@@ -17,18 +18,33 @@ final class Failover implements AutoCloseable {
   private static final long FIRST_PAUSE_MILLIS = 100;
   private static final long LONGEST_PAUSE_MILLIS = 3000;
 
+  private static final Set<Status.Code> UNSEEN =
+      Set.of(
+          Status.Code.NOT_FOUND,
+          Status.Code.PERMISSION_DENIED,
+          Status.Code.UNAUTHENTICATED,
+          Status.Code.FAILED_PRECONDITION);
+
   private final Connection connection;
   private long patienceNanos;
   private int server;
   private int failures;
   private long firstFailure;
+  private String address;
   private ManagedChannel channel;
+  private boolean onWorker;
   private boolean closed;
 
   Failover(Connection connection, int firstServer, int patienceSeconds) {
     this.connection = connection;
     this.server = firstServer % connection.servers().size();
     this.patienceNanos = TimeUnit.SECONDS.toNanos(patienceSeconds);
+  }
+
+  /** Says that another process made the call's pin, so that a failure may be this one's alone. */
+  Failover onWorker() {
+    onWorker = true;
+    return this;
   }
 
   /** Runs an attempt that reads its whole answer, and ends the call. */
@@ -63,7 +79,7 @@ final class Failover implements AutoCloseable {
   /** Says that the whole answer was read, so that another call may have the channel. */
   synchronized void finish() {
     if (channel != null) {
-      Channels.giveBack(connection, server, channel);
+      Channels.giveBack(connection, address, channel);
       channel = null;
     }
   }
@@ -80,7 +96,8 @@ final class Failover implements AutoCloseable {
       throw Status.CANCELLED.withDescription("The call was closed").asRuntimeException();
     }
     if (channel == null) {
-      channel = Channels.take(connection, server);
+      address = connection.address(server);
+      channel = Channels.take(connection, address);
     }
     return channel;
   }
@@ -110,12 +127,20 @@ final class Failover implements AutoCloseable {
         && !String.valueOf(status.getDescription()).contains("message larger than max");
   }
 
+  private String advice(StatusRuntimeException cause) {
+    return onWorker && connection.isLocal() && UNSEEN.contains(cause.getStatus().getCode())
+        ? ". This worker cannot see the source as it was pinned. With no option 'server', each"
+            + " worker reads the files itself, so each needs them under the same path, or its own"
+            + " credentials for them"
+        : "";
+  }
+
   private void moveOn(StatusRuntimeException cause) {
     if (isBusy(cause.getStatus())) { // The address is right, so it is worth the whole wait.
       patienceNanos = TimeUnit.SECONDS.toNanos(connection.retrySeconds());
     }
     int servers = connection.servers().size();
-    SaiplanException failure = new SaiplanException(connection.servers().get(server), cause);
+    SaiplanException failure = new SaiplanException(connection.name(server), cause, advice(cause));
     if (failures++ == 0) {
       firstFailure = System.nanoTime();
     }

@@ -4,6 +4,8 @@ import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.arrow.flatbuf.Decimal;
 import org.apache.arrow.flatbuf.FixedSizeBinary;
 import org.apache.arrow.flatbuf.FixedSizeList;
@@ -80,6 +82,22 @@ public final class Field implements Serializable {
 
   public List<Field> children() {
     return List.of(children);
+  }
+
+  Field named(String other) {
+    return new Field(other, cqlType, kind, size, children);
+  }
+
+  boolean isText() {
+    return List.of("text", "varchar", "ascii").contains(cqlType);
+  }
+
+  /** A part of a column has no CQL type, so its fields' names tell it from the other structs. */
+  boolean isUserType() {
+    List<String> names = Stream.of(children).map(Field::name).collect(Collectors.toList());
+    return kind == Kind.STRUCT
+        && !names.contains("0")
+        && !names.equals(List.of("months", "days", "nanoseconds"));
   }
 
   static List<Field> parseSchema(ByteBuffer message) {

@@ -29,9 +29,9 @@ import saiplan.v1.Literal;
 public final class Filter implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /** Protobuf refuses messages nested 100 deep. */
   private static final int MOST_PATTERN_BYTES = 4096; // The server's limit.
 
+  /** Protobuf refuses messages nested 100 deep. */
   private static final int MAX_DEPTH = 32;
 
   /** Each handle carries the filter, so a longer list costs more than it saves. */
@@ -108,7 +108,7 @@ public final class Filter implements Serializable {
 
   /** The values may include null. */
   public static Filter in(Column column, Collection<?> values) {
-    if (values.size() > MAX_VALUES) {
+    if (values.size() > MAX_VALUES || column.selector() == null) {
       return UNKNOWN;
     }
     List<Literal> literals = new ArrayList<>();
@@ -129,7 +129,7 @@ public final class Filter implements Serializable {
 
   /** In the pattern, % is any text, _ is one character, and \ escapes. */
   public static Filter like(Column column, String pattern) {
-    Literal literal = isText(column.field()) ? literal(column.field(), pattern) : null;
+    Literal literal = column.field().isText() ? literal(column.field(), pattern) : null;
     return literal == null || pattern.getBytes(UTF_8).length > MOST_PATTERN_BYTES
         ? UNKNOWN
         : leaf(column, Op.OP_LIKE, List.of(literal));
@@ -162,6 +162,9 @@ public final class Filter implements Serializable {
   }
 
   private static Filter leaf(Column column, Op op, List<Literal> literals) {
+    if (column.selector() == null) {
+      return UNKNOWN;
+    }
     // An address has several spellings, of which the engine matches only one.
     boolean exact = literals.isEmpty() || !column.field().cqlType().equals("inet");
     return new Filter(node(op).setSelector(column.selector()).addAllLiterals(literals), exact, 0);
@@ -169,10 +172,6 @@ public final class Filter implements Serializable {
 
   private static Expression.Builder node(Op op) {
     return Expression.newBuilder().setOp(op);
-  }
-
-  private static boolean isText(Field field) {
-    return List.of("text", "varchar", "ascii").contains(field.cqlType());
   }
 
   /** Whether it is text that no value of a uuid column reads as. */

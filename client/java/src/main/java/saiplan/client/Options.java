@@ -3,6 +3,7 @@ package saiplan.client;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.util.Durations;
 import com.google.protobuf.util.Timestamps;
+import java.io.File;
 import java.io.IOException;
 import java.io.Serializable;
 import java.nio.file.Files;
@@ -16,6 +17,8 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import saiplan.v1.Consistency;
 import saiplan.v1.PinRequest;
 import saiplan.v1.PlanRequest;
@@ -48,8 +51,10 @@ public final class Options implements Serializable {
           "reference_time",
           "snapshot_ttl_seconds",
           "pin",
+          "columns",
           "where",
           "pushdown",
+          "plan_on_workers",
           "splits",
           "split_bytes",
           "bypass_result_cache",
@@ -59,21 +64,47 @@ public final class Options implements Serializable {
           "inets_as_binary",
           "portable_types");
 
+  /** Up to this size, planning a table takes less time than starting the workers' tasks. */
+  private static final long SMALL_TABLE_FILE_BYTES = 32 << 20;
+
+  /** A quoted text or name, or else one character. */
+  private static final Pattern LEXEME = Pattern.compile("(?s)'[^']*'|\"[^\"]*\"|`[^`]*`|.");
+
   private final Connection connection;
   private final PinRequest data;
   private final PlanRequest plan;
   private final boolean pushdown;
 
+  /** Null if the table's size decides. */
+  private final Boolean planOnWorkers;
+
   /** Throws IllegalArgumentException, naming the option, if one is unknown or malformed. */
   public Options(Map<String, String> options) {
     Values values = new Values(options);
     connection = connection(values);
-    data = data(values);
+    data = data(values, connection.isLocal());
     plan = plan(values);
     pushdown = values.get("pushdown", Options::flag).orElse(true);
+    planOnWorkers = values.get("plan_on_workers", Options::flag).orElse(null);
+    if (planOnWorkers != null && !connection.isLocal()) {
+      throw new IllegalArgumentException("With the option 'server', only servers plan");
+    }
     if ((data.getSourcesCount() == 0) == plan.getPin().isEmpty()) {
       throw new IllegalArgumentException("Give either the option 'source' or the option 'pin'");
     }
+  }
+
+  private Options(Options other, PinRequest.Builder data) {
+    this.connection = other.connection;
+    this.data = data.build();
+    this.plan = other.plan;
+    this.pushdown = other.pushdown;
+    this.planOnWorkers = other.planOnWorkers;
+  }
+
+  /** Whether two names are those of one option. */
+  public static boolean isSame(String name, String other) {
+    return Values.key(name).equals(Values.key(other));
   }
 
   public Connection connection() {
@@ -84,7 +115,7 @@ public final class Options implements Serializable {
   public Pin pin() {
     return plan.getPin().isEmpty()
         ? new SaiplanClient(connection).pin(data)
-        : new Pin(connection, plan.getPin(), false);
+        : new Pin(connection, plan.getPin(), false).table(data.getTable());
   }
 
   /** A request on that pin, with these options' filter text, splitting and types. */
@@ -100,12 +131,48 @@ public final class Options implements Serializable {
     return pushdown;
   }
 
+  /** Whether an engine's workers should plan this table, each a slice of the ring. */
+  public boolean plansOnWorkers(Table table) {
+    return planOnWorkers != null
+        ? planOnWorkers
+        : connection.isLocal() && table.fileBytes() > SMALL_TABLE_FILE_BYTES;
+  }
+
+  /** With no server, each path is absolute. */
+  public List<String> sources() {
+    return data.getSourcesList();
+  }
+
+  /** As CQL spells it, or empty. */
+  public String table() {
+    return data.getTable();
+  }
+
+  Options withSources(List<String> sources) {
+    return new Options(this, data.toBuilder().clearSources().addAllSources(sources));
+  }
+
+  Options withTable(String table) {
+    return new Options(this, data.toBuilder().setTable(table));
+  }
+
+  void requireManyTables() {
+    if (!plan.getPin().isEmpty()
+        || !data.getTable().isEmpty()
+        || !plan.getFilter().isEmpty()
+        || plan.getRead().getColumnsCount() > 0) {
+      throw new IllegalArgumentException(
+          "The options 'pin', 'table', 'columns' and 'where' are for one table, not for a catalog");
+    }
+  }
+
+  static boolean isUrl(String source) {
+    return source.matches("(?s)[\\w+]+://.*");
+  }
+
   private static Connection connection(Values values) {
     Connection.Builder builder =
-        Connection.to(
-            values
-                .get("server", Options::list)
-                .orElseThrow(() -> new IllegalArgumentException("The option 'server' is missing")));
+        values.get("server", Options::list).map(Connection::to).orElseGet(Connection::local);
     values.get("tls", Options::flag).ifPresent(builder::tls);
     values.get("tls_ca", Options::file).ifPresent(builder::authorities);
     builder.identity(
@@ -117,10 +184,16 @@ public final class Options implements Serializable {
     return builder.build();
   }
 
-  private static PinRequest data(Values values) {
+  private static PinRequest data(Values values, boolean local) {
     PinRequest.Builder data = PinRequest.newBuilder();
     values.get("source", String::valueOf).ifPresent(data::addSources);
     values.get("sources", Options::list).ifPresent(data::addAllSources);
+    for (int i = 0; local && i < data.getSourcesCount(); i++) {
+      String source = data.getSources(i);
+      if (!source.isEmpty() && !isUrl(source)) {
+        data.setSources(i, new File(source).getAbsolutePath());
+      }
+    }
     values.get("schema_file", Options::file).ifPresent(data::setSchema);
     values.get("table", String::strip).ifPresent(data::setTable);
     values.get("token_map_file", Options::file).ifPresent(data::setTokenMap);
@@ -148,6 +221,7 @@ public final class Options implements Serializable {
     splitBytes.ifPresent(plan::setSplitBytes);
     values.get("bypass_result_cache", Options::flag).ifPresent(plan::setBypassResultCache);
     ReadOptions.Builder read = plan.getReadBuilder().setUuidsAsText(true);
+    values.get("columns", Options::columns).ifPresent(read::addAllColumns);
     values.get("batch_rows", Options::count).ifPresent(read::setBatchRows);
     values.get("big_numbers_as_text", Options::flag).ifPresent(read::setBigNumbersAsText);
     values.get("decimal_scale", Options::count).ifPresent(read::setDecimalScale);
@@ -179,6 +253,26 @@ public final class Options implements Serializable {
       }
     }
     return items;
+  }
+
+  /** Cuts at the commas that are outside quotes and brackets. */
+  private static List<String> columns(String text) {
+    List<String> columns = new ArrayList<>();
+    int start = 0;
+    int depth = 0;
+    for (Matcher lexeme = LEXEME.matcher(text); lexeme.find(); ) {
+      char first = text.charAt(lexeme.start());
+      if ("([{".indexOf(first) >= 0) {
+        depth++;
+      } else if (")]}".indexOf(first) >= 0) {
+        depth--;
+      } else if (first == ',' && depth == 0) {
+        columns.add(text.substring(start, lexeme.start()).strip());
+        start = lexeme.end();
+      }
+    }
+    columns.add(text.substring(start).strip());
+    return columns;
   }
 
   private static String file(String path) {
@@ -215,7 +309,7 @@ public final class Options implements Serializable {
     Values(Map<String, String> options) {
       options.forEach(
           (name, value) -> {
-            if (NAMES.stream().noneMatch(known -> key(known).equals(key(name)))) {
+            if (NAMES.stream().noneMatch(known -> isSame(known, name))) {
               throw new IllegalArgumentException(
                   "Unknown option '" + name + "'. The options are " + String.join(", ", NAMES));
             }

@@ -3,6 +3,8 @@ package saiplan.client;
 import com.google.protobuf.ByteString;
 import java.io.Serializable;
 import java.util.Base64;
+import java.util.List;
+import saiplan.v1.PinResponse;
 import saiplan.v1.PlanRequest;
 
 /** Fixed snapshots, schema, ring and reference time, which every plan and server then reads. */
@@ -12,8 +14,21 @@ public final class Pin implements AutoCloseable, Serializable {
   private final Connection connection;
   private final ByteString value;
   private final boolean owned;
+  private final String table;
+  private final PinResponse.Table[] tables;
 
   Pin(Connection connection, ByteString value, boolean owned) {
+    this(connection, value, owned, "", List.of());
+  }
+
+  Pin(
+      Connection connection,
+      ByteString value,
+      boolean owned,
+      String table,
+      List<PinResponse.Table> tables) {
+    this.table = table;
+    this.tables = tables.toArray(new PinResponse.Table[0]);
     this.connection = connection;
     this.value = value;
     this.owned = owned;
@@ -26,7 +41,20 @@ public final class Pin implements AutoCloseable, Serializable {
 
   /** A request for this data. */
   public PlanRequest.Builder request() {
-    return PlanRequest.newBuilder().setPin(value);
+    return PlanRequest.newBuilder().setPin(value).setTable(table);
+  }
+
+  /** The tables of a pin of many, if it was made here. Otherwise none. */
+  public List<PinResponse.Table> tables() {
+    return List.of(tables);
+  }
+
+  /**
+   * One table of a pin of many, named TABLE or KEYSPACE.TABLE as in CQL. Closing the result
+   * releases nothing.
+   */
+  public Pin table(String name) {
+    return new Pin(connection, value, false, name, List.of());
   }
 
   public boolean owned() {

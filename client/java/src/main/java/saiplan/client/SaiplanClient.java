@@ -14,7 +14,10 @@ import java.util.function.Function;
 import saiplan.v1.DescribeTableRequest;
 import saiplan.v1.DescribeTableResponse;
 import saiplan.v1.ExplainResponse;
+import saiplan.v1.ListTablesRequest;
+import saiplan.v1.ListTablesResponse;
 import saiplan.v1.PinRequest;
+import saiplan.v1.PinResponse;
 import saiplan.v1.PlanHeader;
 import saiplan.v1.PlanKeysRequest;
 import saiplan.v1.PlanKeysResponse;
@@ -28,8 +31,8 @@ import saiplan.v1.Split;
 import saiplan.v1.TokenRange;
 
 /**
- * Plans and reads through any of several servers. A call whose server dies goes on at another, and
- * neither repeats nor drops anything. Requests start from {@link Pin#request}.
+ * Plans and reads through any of several servers, or with none. A call whose server dies goes on at
+ * another, and neither repeats nor drops anything. Requests start from {@link Pin#request}.
  *
  * <p>It is safe for many threads, and needs no closing. Calls throw {@link SaiplanException}.
  */
@@ -44,12 +47,25 @@ public final class SaiplanClient {
   }
 
   public Pin pin(PinRequest request) {
-    ByteString pin = call(BRIEF_SECONDS, channel -> stub(channel).pin(request).getPin());
-    return new Pin(connection, pin, true);
+    PinResponse pin = call(BRIEF_SECONDS, channel -> stub(channel).pin(request));
+    return new Pin(connection, pin.getPin(), true, "", pin.getTablesList());
+  }
+
+  /** All the messages of the answer, joined. */
+  public ListTablesResponse listTables(ListTablesRequest request) {
+    return call(
+        BRIEF_SECONDS,
+        channel -> {
+          ListTablesResponse.Builder all = ListTablesResponse.newBuilder();
+          stub(channel).listTables(request).forEachRemaining(all::mergeFrom);
+          return all.build();
+        });
   }
 
   public DescribeTableResponse describe(Pin pin) {
-    var request = DescribeTableRequest.newBuilder().setPin(pin.request().getPin()).build();
+    PlanRequest.Builder data = pin.request();
+    var request =
+        DescribeTableRequest.newBuilder().setPin(data.getPin()).setTable(data.getTable()).build();
     return call(Integer.MAX_VALUE, channel -> stub(channel).describeTable(request));
   }
 
@@ -68,7 +84,7 @@ public final class SaiplanClient {
    * the ring that the last server planned.
    */
   public PlanTotals plan(PlanRequest request, BiConsumer<PlanHeader, Split> consumer) {
-    return plan(request, 0, header -> {}, consumer);
+    return plan(request, failover(0), header -> {}, consumer);
   }
 
   /** Hands over the candidates' partition keys in token order, a batch at a time. */
@@ -79,7 +95,7 @@ public final class SaiplanClient {
         rest.getPlanBuilder().setSlice(slice(request.getPlan())).getSliceBuilder();
     // Keys may share a token, so the rest starts at the last token and leaves out those given.
     Set<ByteString> givenAtLastToken = new HashSet<>();
-    Failover failover = new Failover(connection, 0, connection.retrySeconds());
+    Failover failover = failover(0);
     failover.complete(
         channel -> {
           Iterator<PlanKeysResponse> batches = stub(channel).planKeys(rest.build());
@@ -109,7 +125,7 @@ public final class SaiplanClient {
 
   /** Plans for an engine: on all servers at once, in memory that does not depend on the ranges. */
   public Schedule schedule(PlanRequest request) {
-    return Schedule.plan(this, connection.servers(), request);
+    return Schedule.plan(this, connection.servers(), request, false);
   }
 
   /**
@@ -117,20 +133,30 @@ public final class SaiplanClient {
    * small plan is cut again, so that no slot stands idle and no task is needlessly short.
    */
   public Schedule schedule(PlanRequest request, int slots) {
-    Schedule usual = schedule(request);
+    return schedule(request, slots, false);
+  }
+
+  /** Plans one of {@link Schedule#slices} on a worker, for so many of the engine's slots. */
+  public Schedule scheduleSlice(PlanRequest slice, int slots) {
+    return schedule(slice, slots, true);
+  }
+
+  private Schedule schedule(PlanRequest request, int slots, boolean onWorker) {
+    Schedule usual = Schedule.plan(this, connection.servers(), request, onWorker);
     if (request.getSplitByCase() != PlanRequest.SplitByCase.SPLITBY_NOT_SET) {
       return usual;
     }
     int splits = usual.splitsToFill(slots);
     return splits != usual.tasks().size()
-        ? schedule(request.toBuilder().setSplitCount(splits).build())
+        ? Schedule.plan(
+            this, connection.servers(), request.toBuilder().setSplitCount(splits).build(), onWorker)
         : usual;
   }
 
   /** A task's split with its token and byte ranges, for a reader that decodes the files itself. */
   public Split ranges(Task task) {
     PlanRequest request = PlanRequest.newBuilder().setHandle(task.split().getHandle()).build();
-    Failover failover = new Failover(connection, task.server(), connection.retrySeconds());
+    Failover failover = failover(task.server()).onWorker();
     return failover.complete(
         channel -> {
           Split.Builder whole = task.split().toBuilder();
@@ -151,22 +177,18 @@ public final class SaiplanClient {
 
   /** Reads the rows after a batch's last key, or all of them if it is null. */
   public SplitReader read(Task task, PrimaryKey after) {
-    return new SplitReader(
-        new Failover(connection, task.server(), connection.retrySeconds()),
-        task.split().getHandle(),
-        after);
+    return new SplitReader(failover(task.server()).onWorker(), task.split().getHandle(), after);
   }
 
   /** `onHeader` is called even if there is no split, and again after each failover. */
   PlanTotals plan(
       PlanRequest request,
-      int server,
+      Failover failover,
       Consumer<PlanHeader> onHeader,
       BiConsumer<PlanHeader, Split> consumer) {
     requirePin(request);
     PlanRequest.Builder rest = request.toBuilder().setSlice(slice(request));
     int[] given = {0};
-    Failover failover = new Failover(connection, server, connection.retrySeconds());
     return failover.complete(
         channel -> {
           if (given[0] > 0 && rest.getSlice().getStart() == rest.getSlice().getEnd()) {
@@ -184,6 +206,10 @@ public final class SaiplanClient {
                 consumer.accept(header, split.setIndex(given[0]++).build());
               });
         });
+  }
+
+  Failover failover(int firstServer) {
+    return new Failover(connection, firstServer, connection.retrySeconds());
   }
 
   void release(ByteString pin) {

@@ -8,8 +8,8 @@ public final class SaiplanException extends RuntimeException {
 
   private final String code;
 
-  SaiplanException(String server, StatusRuntimeException failure) {
-    super(describe(server, failure), failure.getCause());
+  SaiplanException(String server, StatusRuntimeException failure, String advice) {
+    super(describe(server, failure) + advice, failure.getCause());
     this.code = failure.getStatus().getCode().name();
   }
 

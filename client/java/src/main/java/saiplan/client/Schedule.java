@@ -1,11 +1,11 @@
 package saiplan.client;
 
 import io.grpc.Status;
+import java.io.Serializable;
 import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -20,8 +20,10 @@ import saiplan.v1.Split;
 import saiplan.v1.TokenRange;
 import saiplan.v1.Warning;
 
-/** A plan as tasks in token order. Each server plans one slice of the ring. */
-public final class Schedule {
+/** A plan as tasks in token order. Each server, or each worker, plans one slice of the ring. */
+public final class Schedule implements Serializable {
+  private static final long serialVersionUID = 1;
+
   /** Below this, starting a task costs more than reading it. */
   private static final long LEAST_TASK_FILE_BYTES = 4 << 20;
 
@@ -31,8 +33,8 @@ public final class Schedule {
   /** With more rounds of tasks than this, a short last round matters little. */
   private static final int FEW_ROUNDS = 4;
 
-  private final List<Task> tasks = new ArrayList<>();
-  private final Set<Warning> warnings = new LinkedHashSet<>();
+  private final ArrayList<Task> tasks = new ArrayList<>();
+  private final LinkedHashSet<Warning> warnings = new LinkedHashSet<>();
   private PlanHeader header;
   private long tableFileBytes;
 
@@ -78,27 +80,44 @@ public final class Schedule {
     return fills || spares ? (int) splits : tasks.size();
   }
 
-  static Schedule plan(SaiplanClient client, List<String> servers, PlanRequest request) {
+  /** Joins the plans of slices, which must be in token order. */
+  public static Schedule join(List<Schedule> parts) {
+    Schedule whole = new Schedule();
+    for (Schedule part : parts) {
+      for (Task task : part.tasks) {
+        Split split = task.split().toBuilder().setIndex(whole.tasks.size()).build();
+        whole.tasks.add(new Task(split, task.server()));
+      }
+      whole.warnings.addAll(part.warnings);
+      whole.header = whole.header != null ? whole.header : part.header;
+      whole.tableFileBytes = Math.max(whole.tableFileBytes, part.tableFileBytes);
+    }
+    return whole;
+  }
+
+  /** Into how many slices to cut a table, for at most so many rounds on so many slots. */
+  public static int sliceCount(Table table, int slots, int mostRounds) {
+    long rounds = Math.min(mostRounds, table.fileBytes() / USUAL_TASK_FILE_BYTES / slots + 1);
+    long worthwhile = Math.max(2, table.fileBytes() / LEAST_TASK_FILE_BYTES);
+    return (int) Math.min(rounds * slots, worthwhile);
+  }
+
+  static Schedule plan(
+      SaiplanClient client, List<String> servers, PlanRequest request, boolean onWorker) {
     List<PlanRequest> slices = slices(request, servers.size());
     ExecutorService threads = Executors.newCachedThreadPool();
     try {
       List<Future<Schedule>> parts = new ArrayList<>();
       for (int i = 0; i < slices.size(); i++) {
         int server = i;
-        parts.add(threads.submit(() -> planSlice(client, servers, slices.get(server), server)));
+        parts.add(
+            threads.submit(() -> planSlice(client, servers, slices.get(server), server, onWorker)));
       }
-      Schedule whole = new Schedule();
+      List<Schedule> planned = new ArrayList<>();
       for (Future<Schedule> future : parts) {
-        Schedule part = future.get();
-        for (Task task : part.tasks) {
-          Split split = task.split().toBuilder().setIndex(whole.tasks.size()).build();
-          whole.tasks.add(new Task(split, task.server()));
-        }
-        whole.warnings.addAll(part.warnings);
-        whole.header = whole.header != null ? whole.header : part.header;
-        whole.tableFileBytes = Math.max(whole.tableFileBytes, part.tableFileBytes);
+        planned.add(future.get());
       }
-      return whole;
+      return join(planned);
     } catch (ExecutionException e) {
       throw e.getCause() instanceof RuntimeException
           ? (RuntimeException) e.getCause()
@@ -107,19 +126,25 @@ public final class Schedule {
       Thread.currentThread().interrupt();
       throw new SaiplanException(
           String.join(",", servers),
-          Status.CANCELLED.withDescription("Interrupted").asRuntimeException());
+          Status.CANCELLED.withDescription("Interrupted").asRuntimeException(),
+          "");
     } finally {
       threads.shutdownNow();
     }
   }
 
   private static Schedule planSlice(
-      SaiplanClient client, List<String> servers, PlanRequest request, int planner) {
+      SaiplanClient client,
+      List<String> servers,
+      PlanRequest request,
+      int planner,
+      boolean onWorker) {
     Schedule part = new Schedule();
+    Failover failover = client.failover(planner);
     PlanTotals totals =
         client.plan(
             request,
-            planner,
+            onWorker ? failover.onWorker() : failover,
             header -> {
               part.header = header;
               part.warnings.addAll(header.getWarningsList());
@@ -141,12 +166,13 @@ public final class Schedule {
     return planner;
   }
 
-  private static List<PlanRequest> slices(PlanRequest request, int servers) {
+  /** Cuts a request into up to so many, for equal slices of the ring in token order. */
+  public static List<PlanRequest> slices(PlanRequest request, int wanted) {
     TokenRange ring = SaiplanClient.slice(request);
     BigInteger start = BigInteger.valueOf(ring.getStart());
     BigInteger width = BigInteger.valueOf(ring.getEnd()).subtract(start);
     int splits = request.getSplitCount();
-    int most = splits > 0 ? Math.min(splits, servers) : servers;
+    int most = splits > 0 ? Math.min(splits, wanted) : wanted;
     BigInteger count = width.min(BigInteger.valueOf(most)).max(BigInteger.ONE);
     List<PlanRequest> slices = new ArrayList<>();
     long from = ring.getStart();

@@ -30,8 +30,9 @@ public final class Task implements Serializable {
   /** The hosts best placed to run it: its server's, and then its replicas. */
   public List<String> hosts(Connection connection) {
     List<String> servers = connection.servers();
-    return Stream.concat(
-            Stream.of(servers.get(server % servers.size())), split.getReplicasList().stream())
+    Stream<String> own =
+        connection.isLocal() ? Stream.of() : Stream.of(servers.get(server % servers.size()));
+    return Stream.concat(own, split.getReplicasList().stream())
         .map(Connection::host)
         .filter(host -> !host.isEmpty())
         .distinct()

@@ -6,9 +6,12 @@ import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.spark.sql.connector.expressions.Expression;
+import org.apache.spark.sql.connector.expressions.GeneralScalarExpression;
 import org.apache.spark.sql.connector.expressions.Literal;
 import org.apache.spark.sql.connector.expressions.NamedReference;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
@@ -23,8 +26,8 @@ import saiplan.client.Table;
 import saiplan.v1.Expression.Op;
 
 /**
- * Turns Spark's predicates into filters. It takes only a bare column against literals of the
- * column's own type, so a cast or a collation leaves the comparison to Spark.
+ * Turns Spark's predicates into filters. It takes a column, its field or its lower() against
+ * literals of that same type, so a cast or a collation leaves the comparison to Spark.
  */
 final class Predicates {
   private static final Map<String, Op> COMPARISONS =
@@ -38,6 +41,9 @@ final class Predicates {
 
   private static final Map<String, String> MIRRORED =
       Map.of("=", "=", "<>", "<>", "<=>", "<=>", "<", ">", "<=", ">=", ">", "<", ">=", "<=");
+
+  /** Spark's lower() follows the JVM's language, and these have their own rules for I. */
+  private static final Set<String> OWN_LOWER_CASE = Set.of("az", "lt", "tr");
 
   private final Table table;
 
@@ -80,7 +86,7 @@ final class Predicates {
   private Filter leaf(String name, Expression[] children) {
     if (children.length == 2
         && children[0] instanceof Literal
-        && children[1] instanceof NamedReference
+        && !(children[1] instanceof Literal)
         && MIRRORED.containsKey(name)) {
       return leaf(MIRRORED.get(name), new Expression[] {children[1], children[0]});
     }
@@ -124,9 +130,15 @@ final class Predicates {
   }
 
   private Column column(Expression expression) {
-    String[] path =
-        expression instanceof NamedReference ? ((NamedReference) expression).fieldNames() : null;
-    return path != null && path.length == 1 ? table.column(path[0]) : null;
+    if (expression instanceof NamedReference) {
+      return table.column(List.of(((NamedReference) expression).fieldNames()));
+    }
+    boolean isLower =
+        expression instanceof GeneralScalarExpression
+            && ((GeneralScalarExpression) expression).name().equals("LOWER")
+            && !OWN_LOWER_CASE.contains(Locale.getDefault().getLanguage());
+    Column text = isLower ? column(expression.children()[0]) : null;
+    return text == null ? null : text.lower();
   }
 
   /** The literals after the column, or null if any is not one of its type. */

@@ -1,82 +1,144 @@
 package saiplan.spark;
 
+import java.util.Collections;
+import java.util.Iterator;
+import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.apache.spark.util.TaskCompletionListener;
 import saiplan.client.Batch;
 import saiplan.client.Connection;
-import saiplan.client.SaiplanClient;
 import saiplan.client.SplitReader;
+import saiplan.client.Task;
 
+/** Reads a split's rows as columns, or its count as one row. */
 final class ReaderFactory implements PartitionReaderFactory {
   private static final long serialVersionUID = 1;
 
   private final Connection connection;
+  private final boolean counts;
 
   /** On the driver, the RDD refers to this factory, and so keeps the table's lease. */
   @SuppressWarnings("unused")
   private final transient SaiplanTable source;
 
-  ReaderFactory(SaiplanTable source) {
+  ReaderFactory(SaiplanTable source, boolean counts) {
     this.connection = source.options().connection();
+    this.counts = counts;
     this.source = source;
   }
 
   @Override
   public boolean supportColumnarReads(InputPartition partition) {
-    return true;
+    return !counts;
   }
 
   @Override
   public PartitionReader<InternalRow> createReader(InputPartition partition) {
-    throw new UnsupportedOperationException("saiplan reads columns");
+    return new Reader<>(partition) {
+      private boolean counted;
+
+      @Override
+      InternalRow read() {
+        if (counted) {
+          return null;
+        }
+        counted = true;
+        long rows = 0;
+        for (Batch batch; (batch = nextBatch()) != null; ) {
+          rows += batch.rows();
+        }
+        return new GenericInternalRow(new Object[] {rows});
+      }
+    };
   }
 
   @Override
-  public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
-    return new Reader(
-        new SaiplanClient(connection).read(((SaiplanBatch.Partition) partition).task));
+  public Reader<ColumnarBatch> createColumnarReader(InputPartition partition) {
+    return new Reader<>(partition) {
+      @Override
+      ColumnarBatch read() {
+        Batch batch = nextBatch();
+        if (batch == null) {
+          return null;
+        }
+        ColumnVector[] columns = new ColumnVector[batch.columnCount()];
+        for (int i = 0; i < columns.length; i++) {
+          columns[i] = new SparkVector(batch.column(i), batch.column(i).field().name());
+        }
+        return new ColumnarBatch(columns, batch.rows());
+      }
+    };
   }
 
-  private static final class Reader implements PartitionReader<ColumnarBatch> {
-    private final SplitReader split;
-    private ColumnarBatch current;
+  /** The split's rows one at a time. Its reader is closed when the task ends. */
+  Iterator<InternalRow> rows(InputPartition partition) {
+    Reader<ColumnarBatch> reader = createColumnarReader(partition);
+    TaskContext.get().addTaskCompletionListener((TaskCompletionListener) task -> reader.close());
+    return new Iterator<>() {
+      private Iterator<InternalRow> batch = Collections.emptyIterator();
 
-    Reader(SplitReader split) {
-      this.split = split;
+      @Override
+      public boolean hasNext() {
+        if (!batch.hasNext() && reader.next()) {
+          batch = reader.get().rowIterator();
+        }
+        return batch.hasNext();
+      }
+
+      @Override
+      public InternalRow next() {
+        hasNext();
+        return batch.next();
+      }
+    };
+  }
+
+  abstract class Reader<T> implements PartitionReader<T> {
+    /** Null for the partition that stands in for a plan with no split. */
+    private final SplitReader split;
+
+    private T current;
+
+    Reader(InputPartition partition) {
+      Task task = ((SaiplanBatch.Partition) partition).task;
+      split = task == null ? null : Workers.client(connection).read(task);
+    }
+
+    /** Null at the end. */
+    abstract T read();
+
+    Batch nextBatch() {
+      return split == null ? null : split.next();
     }
 
     @Override
     public boolean next() {
-      Batch batch = split.next();
-      if (batch == null) {
-        return false;
-      }
-      ColumnVector[] columns = new ColumnVector[batch.columnCount()];
-      for (int i = 0; i < columns.length; i++) {
-        columns[i] = new SparkVector(batch.column(i), batch.column(i).field().name());
-      }
-      current = new ColumnarBatch(columns, batch.rows());
-      return true;
+      current = read();
+      return current != null;
     }
 
     @Override
-    public ColumnarBatch get() {
+    public T get() {
       return current;
     }
 
     @Override
     public CustomTaskMetric[] currentMetricsValues() {
-      return Metrics.ofTask(split.bytesRead());
+      return Metrics.ofTask(split == null ? 0 : split.bytesRead());
     }
 
     @Override
     public void close() {
-      split.close();
+      if (split != null) {
+        split.close();
+      }
     }
   }
 }

@@ -13,16 +13,22 @@ import saiplan.v1.PlanRequest;
 final class SaiplanBatch implements Batch {
   private final SaiplanTable source;
   private final PlanRequest request;
+  private final boolean counts;
   private Schedule schedule;
 
-  SaiplanBatch(SaiplanTable source, PlanRequest request) {
+  SaiplanBatch(SaiplanTable source, PlanRequest request, boolean counts) {
+    this.counts = counts;
     this.source = source;
     this.request = request;
   }
 
   synchronized Schedule schedule() {
     if (schedule == null) {
-      schedule = source.client().schedule(request, SparkContext.getOrCreate().defaultParallelism());
+      int slots = SparkContext.getOrCreate().defaultParallelism();
+      schedule =
+          source.options().plansOnWorkers(source.table())
+              ? Workers.schedule(source, request, slots)
+              : source.client().schedule(request, slots);
       source.log(schedule.warnings());
     }
     return schedule;
@@ -30,6 +36,9 @@ final class SaiplanBatch implements Batch {
 
   @Override
   public InputPartition[] planInputPartitions() {
+    if (counts && schedule().tasks().isEmpty()) { // Spark's sum of no counts would be null.
+      return new InputPartition[] {new Partition(null, new String[0])};
+    }
     Connection connection = source.options().connection();
     return schedule().tasks().stream()
         .map(task -> new Partition(task, task.hosts(connection).toArray(new String[0])))
@@ -38,13 +47,14 @@ final class SaiplanBatch implements Batch {
 
   @Override
   public PartitionReaderFactory createReaderFactory() {
-    return new ReaderFactory(source);
+    return new ReaderFactory(source, counts);
   }
 
   @Override
   public boolean equals(Object other) {
     return other instanceof SaiplanBatch
         && source == ((SaiplanBatch) other).source
+        && counts == ((SaiplanBatch) other).counts
         && request.equals(((SaiplanBatch) other).request);
   }
 

@@ -2,19 +2,29 @@ package saiplan.spark;
 
 import java.util.HashMap;
 import java.util.Map;
+import java.util.stream.Stream;
+import org.apache.spark.sql.SQLContext;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.catalog.TableProvider;
 import org.apache.spark.sql.connector.expressions.Transform;
+import org.apache.spark.sql.sources.BaseRelation;
 import org.apache.spark.sql.sources.DataSourceRegister;
+import org.apache.spark.sql.sources.RelationProvider;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
-import saiplan.client.Options;
 
-/** {@code spark.read.format("saiplan")} */
-public final class SaiplanProvider implements TableProvider, DataSourceRegister {
+/** {@code spark.read.format("saiplan")}, and {@code USING saiplan} in SQL. */
+public final class SaiplanProvider implements TableProvider, RelationProvider, DataSourceRegister {
+  private static final String PATH = "path";
+
   // Spark asks one provider for the schema and then for the table, which must share a pin.
   private CaseInsensitiveStringMap inferredFrom;
   private SaiplanTable inferred;
+
+  /** Spark 3.5 calls nothing else of it for CREATE TABLE. */
+  public SaiplanProvider() {
+    Rules.install();
+  }
 
   @Override
   public String shortName() {
@@ -32,18 +42,33 @@ public final class SaiplanProvider implements TableProvider, DataSourceRegister 
   public synchronized Table getTable(
       StructType schema, Transform[] partitioning, Map<String, String> properties) {
     CaseInsensitiveStringMap options = new CaseInsensitiveStringMap(properties);
-    SaiplanTable table = options.equals(inferredFrom) ? inferred : open(options);
+    SaiplanTable table = options.equals(inferredFrom) ? inferred : open(ofCreatedTable(options));
     inferredFrom = null;
     inferred = null;
     return table;
   }
 
-  private static SaiplanTable open(CaseInsensitiveStringMap given) {
+  @Override
+  public BaseRelation createRelation(
+      SQLContext context, scala.collection.immutable.Map<String, String> options) {
+    return new PlainRelation(context, open(ofCreatedTable(PlainRelation.toJava(options))));
+  }
+
+  /** Spark gives each table a path: its LOCATION, or else an empty folder in the warehouse. */
+  static Map<String, String> ofCreatedTable(Map<String, String> given) {
+    Map<String, String> options = new HashMap<>(new CaseInsensitiveStringMap(given));
+    if (Stream.of("source", "sources", "pin").anyMatch(options::containsKey)) {
+      options.remove(PATH);
+    }
+    return options;
+  }
+
+  private static SaiplanTable open(Map<String, String> given) {
     Map<String, String> options = new HashMap<>(given);
-    String path = options.remove("path"); // From load(SOURCE).
-    if (path != null && options.put("source", path) != null) {
+    String path = options.remove(PATH); // From load(SOURCE), or LOCATION.
+    if (path != null && options.put("source", path.replaceFirst("^file:/+", "/")) != null) {
       throw new IllegalArgumentException("Give the source to load() or as an option, not both");
     }
-    return new SaiplanTable(new Options(options));
+    return new SaiplanTable(SaiplanTable.parse(options), false);
   }
 }

@@ -11,6 +11,7 @@ import org.apache.spark.sql.connector.read.Batch;
 import org.apache.spark.sql.connector.read.Statistics;
 import org.apache.spark.sql.connector.read.SupportsReportStatistics;
 import org.apache.spark.sql.connector.read.SupportsRuntimeV2Filtering;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import saiplan.client.Column;
 import saiplan.client.Field;
@@ -25,6 +26,7 @@ final class SaiplanScan implements SupportsReportStatistics, SupportsRuntimeV2Fi
   private final List<Column> columns;
   private final Filter filter;
   private final List<Predicate> pushed;
+  private final boolean counts;
   private final SaiplanBatch unnarrowed;
 
   // Several operators may share this scan. Each gives its runtime filters and then, on the same
@@ -37,7 +39,9 @@ final class SaiplanScan implements SupportsReportStatistics, SupportsRuntimeV2Fi
       PlanRequest request,
       List<Column> columns,
       Filter filter,
-      List<Predicate> pushed) {
+      List<Predicate> pushed,
+      boolean counts) {
+    this.counts = counts;
     this.source = source;
     this.request = request;
     this.columns = columns;
@@ -48,7 +52,7 @@ final class SaiplanScan implements SupportsReportStatistics, SupportsRuntimeV2Fi
 
   @Override
   public StructType readSchema() {
-    return Types.schema(columns);
+    return counts ? new StructType().add("count", DataTypes.LongType) : Types.schema(columns);
   }
 
   @Override
@@ -56,13 +60,14 @@ final class SaiplanScan implements SupportsReportStatistics, SupportsRuntimeV2Fi
     return "saiplan PushedFilters: "
         + pushed
         + (request.getFilter().isEmpty() ? "" : ", Where: " + request.getFilter())
+        + (counts ? ", PushedAggregates: [COUNT(*)]" : "")
         + (request.getRead().hasLimit() ? ", PushedLimit: " + request.getRead().getLimit() : "");
   }
 
   /** Spares a plan whose only use would be to ask. */
   @Override
   public ColumnarSupportMode columnarSupportMode() {
-    return ColumnarSupportMode.SUPPORTED;
+    return counts ? ColumnarSupportMode.UNSUPPORTED : ColumnarSupportMode.SUPPORTED;
   }
 
   @Override
@@ -98,7 +103,8 @@ final class SaiplanScan implements SupportsReportStatistics, SupportsRuntimeV2Fi
   @Override
   public Statistics estimateStatistics() {
     Schedule schedule = unnarrowed.schedule();
-    long rows = schedule.total(Sizes::getEstimatedRows);
+    long rows =
+        counts ? Math.max(1, schedule.tasks().size()) : schedule.total(Sizes::getEstimatedRows);
     long bytes = rows * (Long.BYTES + readSchema().defaultSize());
     boolean unbounded = columns.stream().map(Column::field).anyMatch(SaiplanScan::hasAnySize);
     long size = unbounded ? Math.max(bytes, schedule.total(Sizes::getDataBytes)) : bytes;
@@ -128,7 +134,8 @@ final class SaiplanScan implements SupportsReportStatistics, SupportsRuntimeV2Fi
   private SaiplanBatch batch(Filter whole) {
     return new SaiplanBatch(
         source,
-        whole.narrows() ? request.toBuilder().setExpression(whole.expression()).build() : request);
+        whole.narrows() ? request.toBuilder().setExpression(whole.expression()).build() : request,
+        counts);
   }
 
   private static boolean hasAnySize(Field field) {

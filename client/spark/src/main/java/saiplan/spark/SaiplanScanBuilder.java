@@ -4,8 +4,11 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
+import org.apache.spark.sql.connector.expressions.aggregate.Aggregation;
+import org.apache.spark.sql.connector.expressions.aggregate.CountStar;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.connector.read.Scan;
+import org.apache.spark.sql.connector.read.SupportsPushDownAggregates;
 import org.apache.spark.sql.connector.read.SupportsPushDownLimit;
 import org.apache.spark.sql.connector.read.SupportsPushDownRequiredColumns;
 import org.apache.spark.sql.connector.read.SupportsPushDownV2Filters;
@@ -15,12 +18,16 @@ import saiplan.client.Filter;
 import saiplan.v1.PlanRequest;
 
 final class SaiplanScanBuilder
-    implements SupportsPushDownV2Filters, SupportsPushDownRequiredColumns, SupportsPushDownLimit {
+    implements SupportsPushDownV2Filters,
+        SupportsPushDownRequiredColumns,
+        SupportsPushDownLimit,
+        SupportsPushDownAggregates {
   private final SaiplanTable source;
   private final PlanRequest.Builder request;
   private final List<Predicate> pushed = new ArrayList<>();
   private final List<Filter> filters = new ArrayList<>();
   private List<Column> columns;
+  private boolean counts;
 
   SaiplanScanBuilder(SaiplanTable source) {
     this.source = source;
@@ -56,10 +63,25 @@ final class SaiplanScanBuilder
   /** Reads whole columns, also where Spark wants only some of a struct's fields. */
   @Override
   public void pruneColumns(StructType required) {
-    columns =
-        Arrays.stream(required.fieldNames())
-            .map(source.table()::column)
-            .collect(Collectors.toList());
+    choose(required.fieldNames());
+  }
+
+  void choose(String... names) {
+    columns = Arrays.stream(names).map(source.table()::column).collect(Collectors.toList());
+  }
+
+  /** Takes count(*) alone. Each split gives its own, and Spark adds them up. */
+  @Override
+  public boolean pushAggregation(Aggregation aggregation) {
+    counts =
+        source.options().pushdown()
+            && aggregation.groupByExpressions().length == 0
+            && aggregation.aggregateExpressions().length == 1
+            && aggregation.aggregateExpressions()[0] instanceof CountStar;
+    if (counts) {
+      choose();
+    }
+    return counts;
   }
 
   /** The limit holds for each split, so Spark keeps its own. */
@@ -75,6 +97,6 @@ final class SaiplanScanBuilder
   public Scan build() {
     List<String> names = columns.stream().map(Column::name).collect(Collectors.toList());
     source.table().project(names, request.getReadBuilder());
-    return new SaiplanScan(source, request.build(), columns, Filter.and(filters), pushed);
+    return new SaiplanScan(source, request.build(), columns, Filter.and(filters), pushed, counts);
   }
 }

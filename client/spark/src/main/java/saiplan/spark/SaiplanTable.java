@@ -1,13 +1,17 @@
 package saiplan.spark;
 
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
 import org.apache.spark.sql.connector.catalog.SupportsRead;
 import org.apache.spark.sql.connector.catalog.TableCapability;
 import org.apache.spark.sql.connector.read.ScanBuilder;
+import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
@@ -19,19 +23,42 @@ import saiplan.client.SaiplanClient;
 import saiplan.client.Table;
 import saiplan.v1.PlanRequest;
 
-/** A table as it was pinned by load(). It reports no properties, which Spark would display. */
+/** A table as it was pinned. It reports no properties, which Spark would display. */
 final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
   private static final Logger LOG = LoggerFactory.getLogger(SaiplanTable.class);
+  private static final String PORTABLE = "portable_types";
 
   private final Set<String> logged = ConcurrentHashMap.newKeySet();
   private final Options options;
   private final Lease lease;
   private final Table table;
+  private final boolean inCatalog;
 
-  SaiplanTable(Options options) {
+  SaiplanTable(Options options, boolean inCatalog) {
+    Rules.install();
     this.options = options;
+    this.inCatalog = inCatalog;
+    SaiplanClient client = client();
     this.lease = new Lease(options.pin());
-    this.table = Table.describe(client(), lease.pin(), request().build());
+    this.table = Table.describe(client, lease.pin(), request().build());
+  }
+
+  /** Null unless the plan is just a table of this kind. */
+  static SaiplanTable of(LogicalPlan plan) {
+    Object table =
+        plan instanceof DataSourceV2Relation ? ((DataSourceV2Relation) plan).table() : null;
+    return table instanceof SaiplanTable ? (SaiplanTable) table : null;
+  }
+
+  /** PySpark has no type for Spark's intervals, so its callers get portable types by default. */
+  static Options parse(Map<String, String> given) {
+    Map<String, String> options = new HashMap<>(given);
+    boolean fromPython =
+        StackWalker.getInstance().walk(s -> s.anyMatch(f -> f.getClassName().startsWith("py4j.")));
+    if (fromPython && given.keySet().stream().noneMatch(name -> Options.isSame(name, PORTABLE))) {
+      options.put(PORTABLE, "true");
+    }
+    return new Options(options);
   }
 
   @Override
@@ -56,7 +83,13 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
   }
 
   @Override
-  public ScanBuilder newScanBuilder(CaseInsensitiveStringMap sameOptions) {
+  public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
+    for (String name : inCatalog ? given.keySet() : Set.<String>of()) {
+      if (Options.NAMES.stream().anyMatch(known -> Options.isSame(known, name))) {
+        throw new IllegalArgumentException(
+            "A catalog's table takes no option '" + name + "': read it with format(\"saiplan\")");
+      }
+    }
     return new SaiplanScanBuilder(this);
   }
 
@@ -69,7 +102,7 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
   }
 
   SaiplanClient client() {
-    return new SaiplanClient(options.connection());
+    return Workers.client(options.connection());
   }
 
   PlanRequest.Builder request() {
