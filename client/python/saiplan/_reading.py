@@ -1,5 +1,6 @@
 """Reads splits into Arrow batches, several at a time."""
 
+import os
 import struct
 import threading
 import weakref
@@ -14,6 +15,8 @@ import pyarrow as pa
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from saiplan import _cleanup
+from saiplan._progress import Progress
 from saiplan._servers import FLIGHT, Failover, Servers
 from saiplan.errors import Error
 from saiplan.results import Split
@@ -40,18 +43,21 @@ class Scan:
         servers: Servers,
         splits: Sequence[Split],
         schema: pa.Schema,
+        progress: Progress,
         on_end: Callable[[], None],
     ) -> None:
         self._servers = servers
         self._splits = iter(splits)
         self._schema = schema
+        self._progress = progress
         self._on_end = on_end
+        self._process = os.getpid()
         self._calls: set[Failover] = set()
         self._ending = threading.Lock()
 
     def reader(self, parallelism: int, ordered: bool, limit: int | None) -> pa.RecordBatchReader:
         batches = self._limited(self._batches(parallelism, ordered), limit)
-        weakref.finalize(batches, self.end)  # A generator that never began runs no finally.
+        weakref.finalize(batches, self._dropped)
         return pa.RecordBatchReader.from_batches(self._schema, batches)
 
     def _limited(
@@ -64,12 +70,21 @@ class Scan:
                 rows = min(limit, batch.num_rows)
                 limit -= rows
                 yield batch.slice(0, rows)
-        finally:
+        except GeneratorExit:  # It was dropped.
+            raise
+        except BaseException:
             self.end()
+            raise
+        self.end()
+
+    def _dropped(self) -> None:
+        if not self._ending.locked():
+            _cleanup.soon(self.end, self._process)
 
     def _batches(self, parallelism: int, ordered: bool) -> Iterator[pa.RecordBatch]:
         shared: Queue[_Item] = Queue(2 * parallelism)
         window: deque[Queue[_Item]] = deque()  # A queue for each split being read.
+        self._progress.start()
         while True:
             for split in islice(self._splits, parallelism - len(window)):
                 window.append(Queue(_BATCHES_AHEAD) if ordered else shared)
@@ -104,14 +119,16 @@ class Scan:
             messages = call.stream(FLIGHT + "DoGet", flight.Ticket(ticket=data), flight.Data)
             for message in islice(messages, 1, None):  # The first is the schema.
                 batch = _decode(message, self._schema)
+                info = flight_pb2.BatchInfo.FromString(message.app_metadata)
+                self._progress.advance(split, info.bytes_read, batch.num_rows)
                 if batch.num_rows:
                     put(batch)
-                    info = flight_pb2.BatchInfo.FromString(message.app_metadata)
                     ticket.resume_after.CopyFrom(info.last_key)
                     call.progressed()
 
         try:
             call.run(read_rest)
+            self._progress.advance(split, split.sizes.file_bytes, 0)
             put(None)
         except BaseException as error:  # The consumer raises it.
             put(error)
@@ -119,9 +136,11 @@ class Scan:
             self._calls.discard(call)
 
     def end(self) -> None:
-        if self._ending.acquire(blocking=False):
+        # A forked child has a copy of this object, but the calls and the pin are its parent's.
+        if self._process == os.getpid() and self._ending.acquire(blocking=False):
             for call in list(self._calls):
                 call.stop()
+            self._progress.close()
             self._on_end()
 
 

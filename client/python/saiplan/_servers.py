@@ -4,6 +4,7 @@ import random
 import re
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeVar
 
@@ -18,7 +19,9 @@ FLIGHT = "/arrow.flight.protocol.FlightService/"
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 
-_CHANNEL_OPTIONS = [
+_MOST_CRASHES = 3  # In one call, with no progress between them.
+
+CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
@@ -40,13 +43,36 @@ def _is_loopback(address: str) -> bool:
 
 def _channel(address: str, credentials: grpc.ChannelCredentials | None) -> grpc.Channel:
     # A proxy would carry a token that was meant for this host beyond it.
-    options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _is_loopback(address)))]
+    options = [*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _is_loopback(address)))]
     if credentials:
         return grpc.secure_channel(f"dns:///{address}", credentials, options)
     return grpc.insecure_channel(f"dns:///{address}", options)
 
 
-class Servers:
+class Servers(ABC):
+    """Where calls go. All of them see the same sources."""
+
+    addresses: list[str]  # As errors name them.
+    retry_seconds: float
+    metadata: tuple[tuple[str, str], ...] = ()
+    crashes = 0  # Counted only of a server that this process started.
+
+    @abstractmethod
+    def channel(self, server: int) -> grpc.Channel:
+        """Raises ValueError after `close`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def locate(self, source: str) -> str:
+        """A source as the servers must be given it."""
+        return source
+
+    def last_crash(self) -> str:
+        return ""
+
+
+class RemoteServers(Servers):
     def __init__(
         self,
         addresses: Sequence[str],
@@ -66,10 +92,13 @@ class Servers:
         self.addresses = list(addresses)
         self.retry_seconds = retry_seconds
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self.channels = [_channel(address, credentials) for address in addresses]
+        self._channels = [_channel(address, credentials) for address in addresses]
+
+    def channel(self, server: int) -> grpc.Channel:
+        return self._channels[server]
 
     def close(self) -> None:
-        for channel in self.channels:
+        for channel in self._channels:
             channel.close()
 
 
@@ -87,6 +116,7 @@ class Failover:
         self._patience = min(servers.retry_seconds, most_seconds)
         self._failures = 0
         self._first_failure = 0.0
+        self._earlier_crashes = servers.crashes
         self._call: Any = None
         self.stopped = threading.Event()
 
@@ -99,6 +129,8 @@ class Failover:
             except Unavailable as error:
                 if error.code == "RESOURCE_EXHAUSTED":  # The address is right.
                     self._patience = self._servers.retry_seconds
+                if self._servers.crashes - self._earlier_crashes >= _MOST_CRASHES:
+                    raise Unavailable(self._servers.last_crash(), error.code) from None
                 if self._failures == 0:
                     self._first_failure = time.monotonic()
                 self._failures += 1
@@ -116,7 +148,7 @@ class Failover:
 
     def stream(self, method: str, request: Message, response: type[M]) -> Generator[M, None, None]:
         """Calls the current server. On the wire a unary call is a stream of one."""
-        call = self._servers.channels[self._server].unary_stream(
+        call = self._servers.channel(self._server).unary_stream(
             method, type(request).SerializeToString, response.FromString
         )(request, metadata=self._servers.metadata)
         self._call = call
@@ -133,6 +165,7 @@ class Failover:
     def progressed(self) -> None:
         """Renews the patience."""
         self._failures = 0
+        self._earlier_crashes = self._servers.crashes
 
     def stop(self) -> None:
         """Ends the call, from any thread."""

@@ -1,11 +1,24 @@
 """What the client's methods return."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
+from saiplan._display import html_table, text_table
 from saiplan.v1 import planner_pb2 as api
+
+
+def quoted(name: str) -> str:
+    """An exact name as CQL spells it."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _table_name(keyspace: str, table: str) -> str:
+    plain = re.compile(r"[a-z][a-z0-9_]*").fullmatch
+    return ".".join(name if plain(name) else quoted(name) for name in (keyspace, table) if name)
 
 
 def _pairs(bounds: Sequence[int]) -> list[tuple[int, int]]:
@@ -96,3 +109,63 @@ class Values:
 
     def __iter__(self) -> Iterator[Value]:
         return iter(self.values)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A snapshot or a backup of one table."""
+
+    name: str  # Empty for SSTables that lie in the table's own folder.
+    time: datetime | None
+    bytes: int  # Of its Data.db files, over all nodes.
+    complete: bool
+    problem: str  # Why it is not known to be complete.
+
+
+@dataclass(frozen=True)
+class Table:
+    """One that was dropped and made again is listed twice, with two ids."""
+
+    keyspace: str
+    table: str
+    id: str
+    snapshots: list[Snapshot]  # The oldest first.
+
+    @property
+    def name(self) -> str:
+        """As `table=` takes it."""
+        return _table_name(self.keyspace, self.table)
+
+
+@dataclass(frozen=True)
+class PinnedTable:
+    keyspace: str
+    table: str
+    error: str  # Why it could not be pinned, if so. Reading it then fails in the same way.
+    fingerprint: str  # The same in two pins that hold the same files of it, as of the same time.
+
+    @property
+    def name(self) -> str:
+        """As `table=` takes it."""
+        return _table_name(self.keyspace, self.table)
+
+
+class Listing(list[Table]):
+    """Tables in the order of their names. It prints with a line for each snapshot."""
+
+    _HEADINGS = ("table", "snapshot", "time", "bytes", "complete")
+
+    def _lines(self) -> Iterator[tuple[str, ...]]:
+        for table in self:
+            if not table.snapshots:
+                yield table.name, "", "", "", ""
+            for each in table.snapshots:
+                time = f"{each.time:%Y-%m-%d %H:%M:%SZ}" if each.time else ""
+                complete = "yes" if each.complete else f"no: {each.problem}"
+                yield table.name, each.name, time, f"{each.bytes:,}", complete
+
+    def __repr__(self) -> str:
+        return text_table(self._HEADINGS, self._lines())
+
+    def _repr_html_(self) -> str:
+        return html_table(self._HEADINGS, self._lines())
