@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "base/status.h"
 #include "cql/lexer.h"
+#include "cql/literal.h"
 #include "cql/temporal.h"
 #include "cql/type.h"
 
@@ -62,7 +63,8 @@ class Parser {
         if (in_.At(name)) selector.function = function;
       }
       if (selector.function == Function::kColumn) {
-        return in_.Error("unknown function; there are lower(), token(), writetime() and ttl()");
+        return in_.Error(
+            "unknown function; there are lower(), token(), writetime(), maxwritetime() and ttl()");
       }
       in_ = in_.Following().Following();
       if (selector.function == Function::kToken && in_.Take(")")) return selector;
@@ -75,10 +77,14 @@ class Parser {
     }
     if (in_.AtAny("AND", "OR", "IN", "IS")) return in_.Expected("a column");
     ASSIGN_OR_RETURN(selector.columns.emplace_back(), in_.TakeName("a column"));
-    if (in_.Take("[")) {
-      selector.function = Function::kMapValue;
-      ASSIGN_OR_RETURN(selector.map_key, ReadLiteral(0));
-      RETURN_IF_ERROR(in_.Expect("]"));
+    while (in_.AtAny(".", "[")) {
+      if (std::ssize(selector.path) == kMaxTypeDepth)
+        return in_.Error("this part is nested too deeply");
+      selector.function = Function::kPart;
+      ASSIGN_OR_RETURN(selector.path.emplace_back(), ReadStep());
+    }
+    if (selector.path.size() == 1 && selector.path[0].field.empty()) {
+      return Selector{Function::kMapValue, selector.columns, selector.path[0].key};
     }
     return selector;
   }
@@ -116,7 +122,7 @@ class Parser {
       return Literal{Form::kDuration, sign + in_.TakeText()};
     }
     if (!in_.AtName()) return in_.Expected("a value");
-    if (in_.Following().At("(")) return in_.Error("a function is not supported as a value");
+    if (in_.Following().At("(")) return ReadTimeuuidBound(depth);
     if (in_.Following().At("WITH")) return in_.Error("write the zone inside the quotes alone");
     return in_.Expected("a value, not a column (text takes single quotes)");
   }
@@ -126,6 +132,34 @@ class Parser {
     if (++terms_ <= kMaxFilterTerms) return absl::OkStatus();
     return Invalid("the filter has more than the limit of ", kMaxFilterTerms,
                    " operators and values");
+  }
+
+  absl::StatusOr<Selector::Step> ReadStep() {
+    Selector::Step step;
+    if (in_.Take(".")) {
+      ASSIGN_OR_RETURN(step.field, in_.TakeName("a field"));
+      return step;
+    }
+    in_.Advance();
+    ASSIGN_OR_RETURN(step.key, ReadLiteral(0));
+    RETURN_IF_ERROR(in_.Expect("]"));
+    return step;
+  }
+
+  absl::StatusOr<Literal> ReadTimeuuidBound(int depth) {
+    if (!AtTimeuuidBound()) {
+      return in_.Error("the only functions that are values are minTimeuuid() and maxTimeuuid()");
+    }
+    const bool is_max = in_.TakeText().starts_with("max");
+    in_.Advance();
+    ASSIGN_OR_RETURN(const Literal time, ReadLiteral(depth + 1));
+    RETURN_IF_ERROR(in_.Expect(")"));
+    return TimeuuidBound(time, is_max);
+  }
+
+  bool AtTimeuuidBound() const {
+    return in_.AtAny("minTimeuuid", "maxTimeuuid", "min_timeuuid", "max_timeuuid") &&
+           in_.Following().At("(");
   }
 
   absl::StatusOr<Expression> Chain(Op op, int depth) {
@@ -162,7 +196,8 @@ class Parser {
   bool AtLiteral() const {
     if (in_.kind() == Class::kSymbol) return in_.AtAny("-", "+", "[", "{");
     if (!in_.AtName()) return !in_.AtEnd();
-    return in_.AtAny("NULL", "TRUE", "FALSE", "NaN", "Infinity") || AtTypedString();
+    return in_.AtAny("NULL", "TRUE", "FALSE", "NaN", "Infinity") || AtTypedString() ||
+           AtTimeuuidBound();
   }
 
   const Comparison* TakeComparison() {
@@ -224,7 +259,6 @@ class Parser {
     if (in_.Take("CONTAINS")) return in_.Take("KEY") ? Op::kContainsKey : Op::kContains;
     if (after_not) return in_.Expected("IN, BETWEEN, LIKE, ILIKE or CONTAINS");
     if (const Comparison* comparison = TakeComparison()) return comparison->op;
-    if (in_.At(".")) return in_.Error("a filter cannot name a field, nor a column's table");
     if (in_.At(",")) return in_.Error("a comparison takes one column; join several with AND or OR");
     return in_.Expected("an operator such as =, <, IN or IS");
   }

@@ -35,15 +35,31 @@ struct Literal {
 };
 
 struct Selector {
-  enum class Function : uint8_t { kColumn, kMapValue, kToken, kWritetime, kTtl, kLower };
+  enum class Function : uint8_t {
+    kColumn,
+    kMapValue,
+    kToken,
+    kWritetime,
+    kTtl,
+    kLower,
+    kMaxWritetime,
+    kPart
+  };
+  // A field of a user type or, if that is empty, a key of a map.
+  struct Step {
+    std::string field;
+    Literal key;
+  };
   Function function = Function::kColumn;
   std::vector<std::string> columns;  // Exact names. Several only for token(), which may have none.
   Literal map_key;
+  std::vector<Step> path;  // For kPart: the way into the column.
 };
 
 inline constexpr std::pair<std::string_view, Selector::Function> kFunctions[] = {
     {"token", Selector::Function::kToken},
     {"writetime", Selector::Function::kWritetime},
+    {"maxwritetime", Selector::Function::kMaxWritetime},
     {"ttl", Selector::Function::kTtl},
     {"lower", Selector::Function::kLower}};
 

@@ -158,6 +158,9 @@ std::string ToString(const Selector& selector) {
   if (selector.function == Selector::Function::kMapValue) {
     return absl::StrCat(names, "[", ToString(selector.map_key), "]");
   }
+  for (const auto& [field, key] : selector.path) {
+    names += field.empty() ? "[" + ToString(key) + "]" : "." + QuoteIdentifier(field);
+  }
   for (const auto& [name, function] : kFunctions) {
     if (function == selector.function) return absl::StrCat(name, "(", names, ")");
   }

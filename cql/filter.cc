@@ -255,10 +255,10 @@ bool MayBeJoined(const Filter& filter) {
   constexpr size_t kLong = 16;
   if (chain.children.size() < kLong) return;
   const bool is_and = chain.op == Filter::Op::kAnd;
-  std::map<std::pair<Operand::Source, int>, std::vector<Filter*>> groups;
+  std::map<std::pair<Operand::Source, std::string>, std::vector<Filter*>> groups;
   for (Filter& child : chain.children) {
     if (!MayBeJoined(child)) continue;
-    groups[{child.predicate.operand.source, child.predicate.operand.column}].push_back(&child);
+    groups[{child.predicate.operand.source, child.predicate.operand.name}].push_back(&child);
   }
   const Filter::Op neutral = is_and ? Filter::Op::kTrue : Filter::Op::kFalse;
   for (const auto& [operand, leaves] : groups) {

@@ -28,11 +28,35 @@ struct Interval {
 
 // What a predicate or an output column reads from a row.
 struct Operand {
-  enum class Source : uint8_t { kColumn, kToken, kWritetime, kTtl, kLower };
+  enum class Source : uint8_t {
+    kColumn,
+    kToken,
+    kWritetime,  // Of a column with many cells, the latest.
+    kTtl,
+    kLower,
+    kWritetimes,  // A list, with an element for each cell or field.
+    kTtls,
+    kPart,
+  };
+  // From a user type to one of its fields, or from a map to a key's value.
+  struct Step {
+    TypePtr from;
+    size_t field = 0;
+    std::string key;
+  };
+
+  // What `path` leads to within a value of the column.
+  Value FindPart(std::string_view whole) const;
+
   Source source = Source::kColumn;
-  int column = 0;    // Unused for kToken.
-  TypePtr type;      // The column's; bigint for kToken and kWritetime; int for kTtl.
-  std::string name;  // The column's bare name, or as in "writetime(age)".
+  int column = 0;          // Unused for kToken.
+  TypePtr type;            // Of what it gives.
+  std::string name;        // The column's bare name, or as in "writetime(age)".
+  std::vector<Step> path;  // For kPart.
+
+  // What a CAST asks of an output column.
+  bool as_text = false;
+  std::optional<int> decimal_scale;
 };
 
 struct Predicate {
@@ -80,7 +104,8 @@ absl::StatusOr<Filter> Bind(const Expression& expression, const Schema& schema);
 // For m[key], gives the map. An unknown column's error suggests the nearest.
 absl::StatusOr<Operand> BindSelector(const Selector& selector, const Schema& schema);
 
-// Reads an output column: a name (exact, else as a CQL identifier), or a function of one.
+// Reads an output column: a name (exact, else as a CQL identifier), a part or function of one, or a
+// CAST of those.
 absl::StatusOr<Operand> ParseOperand(std::string_view text, const Schema& schema);
 
 // Reads one CQL literal as a value of `type`.

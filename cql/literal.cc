@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/checkpoint.h"
 #include "base/status.h"
@@ -321,6 +322,24 @@ absl::StatusOr<Placement> PlaceWritetime(const Literal& literal) {
                                             : PlaceInstant<int64_t>(literal, 1000);
   if (placement.ok()) return placement;
   return NotA(literal, "bigint or timestamp", placement.status().message());
+}
+
+absl::StatusOr<Literal> TimeuuidBound(const Literal& time, bool is_max) {
+  // A timeuuid counts tenths of a microsecond from 1582, in 60 bits.
+  constexpr int64_t kMillisBefore1970 = 12'219'292'800'000;
+  constexpr int64_t kTicksPerMilli = 10'000;
+  ASSIGN_OR_RETURN(const std::string millis, ExactValue(time, *NativeType(Kind::kTimestamp)));
+  const absl::int128 count =
+      (absl::int128(ByteReader(millis).Big<int64_t>()) + kMillisBefore1970) * kTicksPerMilli +
+      (is_max ? kTicksPerMilli - 1 : 0);
+  if (millis.empty() || count < 0 || count >> 60 != 0) {
+    return NotA(time, "time for a timeuuid", "those run from 1582 to 5236");
+  }
+  const auto ticks = static_cast<uint64_t>(count);
+  // The last eight bytes compare as signed ones.
+  return Literal{Form::kUuid,
+                 absl::StrFormat("%08x-%04x-1%03x-%s", ticks & 0xFFFFFFFF, ticks >> 32 & 0xFFFF,
+                                 ticks >> 48, is_max ? "7f7f-7f7f7f7f7f7f" : "8080-808080808080")};
 }
 
 absl::StatusOr<std::string> ExactValue(const Literal& literal, const Type& type) {

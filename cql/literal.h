@@ -27,6 +27,9 @@ absl::StatusOr<Placement> Place(const Literal& literal, const Type& type);
 // As Place, for a count of microseconds that may also be written as a timestamp.
 absl::StatusOr<Placement> PlaceWritetime(const Literal& literal);
 
+// The least or greatest timeuuid of a timestamp's millisecond.
+absl::StatusOr<Literal> TimeuuidBound(const Literal& time, bool is_max);
+
 // As Place, but the literal must be a value of the type.
 absl::StatusOr<std::string> ExactValue(const Literal& literal, const Type& type);
 

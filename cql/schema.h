@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -37,6 +38,13 @@ struct Index {
   bool operator==(const Index&) const = default;
 };
 
+// What keeps a row alive.
+enum class RowLiveness : uint8_t {
+  kByKeyOrCells,
+  kByKey,    // In a view whose key has a column that is not in its base table's key.
+  kUnknown,  // In a view whose base table is not at hand.
+};
+
 struct Schema {
   std::string keyspace;
   std::string table;
@@ -53,6 +61,15 @@ struct Schema {
   // are defined they have no fields.
   std::vector<std::string> undefined_types;
   bool compact_storage = false;
+  // With COMPACT STORAGE and no clustering column, Cassandra stores the other columns as static
+  // ones. So that is their role here.
+  bool is_static_compact = false;
+  bool is_view = false;
+  bool selects_all = false;  // The view is of SELECT *.
+  RowLiveness row_liveness = RowLiveness::kByKeyOrCells;
+  // The name of a view's base table, if the text gives the view's columns no types. Until it does,
+  // they are blobs. `ALTER MATERIALIZED VIEW name ADD (column type, ...)` stands in for that table.
+  std::string undefined_base;
   std::map<std::string, std::string> replication;  // If the text creates the keyspace.
 
   std::optional<int> FindColumn(std::string_view exact_name) const;
@@ -60,9 +77,12 @@ struct Schema {
 
 // Reads one table from CQL text: a snapshot's schema.cql, the output of DESCRIBE, or a driver's
 // export of many keyspaces. An empty `keyspace` or `table` matches any; if the text has one table
-// only, that is the one. Materialized views are refused by name.
+// only, that is the one. A materialized view counts as a table.
 absl::StatusOr<Schema> ParseSchema(std::string_view text, std::string_view keyspace = {},
                                    std::string_view table = {});
+
+// The keyspace and name of each table and view, in order.
+absl::StatusOr<std::vector<std::pair<std::string, std::string>>> ListTables(std::string_view text);
 
 inline constexpr size_t kMaxSchemaBytes = 64 << 20;
 

@@ -66,9 +66,11 @@ bool TakeExistenceTest(Lexer& in) {
 bool AtStatementEnd(const Lexer& in) { return in.AtEnd() || in.AtAny(";", "CREATE"); }
 
 void SkipListItem(Lexer& in) {
+  bool compares = false;  // In a constraint, < and > are no brackets.
   for (int depth = 0; !AtStatementEnd(in); in.Advance()) {
-    if (in.AtAny("(", "<", "{", "[")) ++depth;
-    if (in.AtAny(")", ">", "}", "]")) --depth;
+    compares |= depth == 0 && in.At("CHECK");
+    if (in.AtAny("(", "{", "[") || (!compares && in.At("<"))) ++depth;
+    if (in.AtAny(")", "}", "]") || (!compares && in.At(">"))) --depth;
     if (depth < 0 || (depth == 0 && in.At(","))) return;
   }
 }
@@ -90,12 +92,14 @@ absl::StatusOr<std::vector<Statement>> ListStatements(std::string_view text) {
       continue;
     }
     if (in.kind() == Lexer::Class::kUnclosed) return in.Expected("a statement");
-    if (!in.AtAny("CREATE", "ALTER", "DROP", "INSERT", "UPDATE")) {
+    const bool is_definition = in.AtAny("CREATE", "ALTER", "DROP");
+    const bool is_remark = (in.At("COMMENT") && in.Following().At("ON")) ||
+                           (in.At("SECURITY") && in.Following().At("LABEL"));
+    if (!is_definition && !is_remark && !in.AtAny("INSERT", "UPDATE")) {
       SkipNoise(in);
       continue;
     }
     const Verb verb = in.At("ALTER") ? Verb::kAlter : in.At("DROP") ? Verb::kDrop : Verb::kCreate;
-    const bool is_definition = !in.AtAny("INSERT", "UPDATE");
     in.Advance();
     if (const std::optional<Object> object = is_definition ? TakeObject(in) : std::nullopt) {
       RETURN_IF_ERROR(ReadSubject(in, keyspace, statements.emplace_back(Statement{verb, *object})));

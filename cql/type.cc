@@ -70,6 +70,7 @@ class MarshalParser {
   }
 
  private:
+  static TypePtr Share(Type type) { return std::make_shared<const Type>(std::move(type)); }
   static absl::Status Malformed() { return Damaged("malformed type name"); }
 
   bool Take(std::string_view symbol) {
@@ -88,8 +89,11 @@ class MarshalParser {
     std::string_view name = Word();
     absl::ConsumePrefix(&name, "org.apache.cassandra.db.marshal.");
     if (name == "LegacyTimeUUIDType") return NativeType(Kind::kTimeuuid);
-    const std::optional<Kind> kind =
-        name == "CompositeType" ? Kind::kTuple : FindKind(&Spelling::java_class, name);
+    if (name == "DateType") return Share({.kind = Kind::kTimestamp, .legacy = Legacy::kDate});
+    if (name == "LexicalUUIDType")
+      return Share({.kind = Kind::kUuid, .legacy = Legacy::kLexicalUuid});
+    if (name == "CompositeType") return ParseComposite(depth + 1);
+    const std::optional<Kind> kind = FindKind(&Spelling::java_class, name);
     if (kind && *kind < Kind::kList) return NativeType(*kind);
     if (name == "FrozenType" || name == "ReversedType") {
       if (depth == 0 && name == "ReversedType") reversed_ = true;
@@ -98,15 +102,36 @@ class MarshalParser {
       if (!Take(")")) return Malformed();
       return inner;
     }
-    if (!kind) {
-      return absl::UnimplementedError(absl::StrCat(
-          "the custom type '", absl::CHexEscape(name.substr(0, 200)), "' is not supported"));
-    }
+    if (!kind) return ParseCustom(name);
     Type type{*kind, !frozen && kind != Kind::kTuple && kind != Kind::kVector};
     if (!Take("(")) return Malformed();
     RETURN_IF_ERROR(ParseArguments(depth + 1, type));
     if (!Take(")")) return Malformed();
-    return std::make_shared<const Type>(std::move(type));
+    return Share(std::move(type));
+  }
+
+  absl::StatusOr<TypePtr> ParseComposite(int depth) {
+    Type type{.legacy = Legacy::kComposite};
+    if (!Take("(")) return Malformed();
+    do {
+      type.descending_parts.push_back(MarshalParser(rest_).Word().ends_with("ReversedType"));
+      ASSIGN_OR_RETURN(type.elements.emplace_back(), ParseType(depth, /*frozen=*/true));
+    } while (Take(","));
+    if (!Take(")")) return Malformed();
+    return Share(std::move(type));
+  }
+
+  // Its arguments may be anything, within balanced brackets.
+  absl::StatusOr<TypePtr> ParseCustom(std::string_view name) {
+    const auto is_of_name = [](char c) {
+      return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '$';
+    };
+    if (name.empty() || !std::ranges::all_of(name, is_of_name)) return Malformed();
+    for (int open = Take("(") ? 1 : 0; open > 0; rest_.remove_prefix(1)) {
+      if (rest_.empty()) return Malformed();
+      open += static_cast<int>(rest_[0] == '(') - static_cast<int>(rest_[0] == ')');
+    }
+    return Share({.legacy = Legacy::kCustom, .name = std::string(name)});
   }
 
   absl::Status ParseArguments(int depth, Type& type) {
@@ -151,6 +176,17 @@ int Type::StoredSize() const {
 bool Type::Holds(std::initializer_list<Kind> kinds) const {
   return std::ranges::count(kinds, kind) > 0 ||
          std::ranges::any_of(elements, [&](const TypePtr& part) { return part->Holds(kinds); });
+}
+
+bool Type::HoldsLegacy() const {
+  return legacy != Legacy::kNone || std::ranges::any_of(elements, &Type::HoldsLegacy);
+}
+
+const Type* Type::FindCustom() const {
+  for (const TypePtr& part : elements) {
+    if (const Type* custom = part->FindCustom()) return custom;
+  }
+  return legacy == Legacy::kCustom ? this : nullptr;
 }
 
 std::string Type::ToString() const {

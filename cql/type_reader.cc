@@ -50,13 +50,8 @@ absl::StatusOr<TypeReader::Measured> TypeReader::Read(Lexer& in, int depth, Froz
   const bool frozen = how != Frozen::kNo;
   if (depth >= kMaxTypeDepth) return TooDeep();
   if (in.kind() == Lexer::Class::kString) {
-    const std::string java_class = in.TakeText();
-    const auto parsed = ParseMarshalType(java_class);
-    if (absl::IsUnimplemented(parsed.status())) return parsed.status();
+    const auto parsed = ParseMarshalType(in.TakeText());
     if (!parsed.ok()) return Invalid(parsed.status().message());
-    if (absl::StrContains(java_class, "CompositeType")) {
-      return absl::UnimplementedError("the custom type CompositeType is not supported");
-    }
     return Measured{parsed->type};
   }
   if (!in.AtName()) return in.Expected("a type");

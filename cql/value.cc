@@ -62,8 +62,32 @@ int CompareNested(const Type& type, std::string_view a, std::string_view b) {
   }
 }
 
+// Each part has a length before it, and a signed byte after it.
+int CompareComposites(const Type& type, std::string_view a, std::string_view b) {
+  ByteReader left(a);
+  ByteReader right(b);
+  for (size_t i = 0; i < type.elements.size() && !left.empty() && !right.empty(); ++i) {
+    const int order =
+        Compare<false>(*type.elements[i], left.ShortPrefixed(), right.ShortPrefixed());
+    if (order != 0) return (order > 0) != type.descending_parts[i] ? 1 : -1;
+    if (const int ends = Order(left.Big<int8_t>(), right.Big<int8_t>()); ends != 0) return ends;
+  }
+  return left.rest().compare(right.rest());
+}
+
+[[gnu::noinline]] int CompareLegacy(const Type& type, std::string_view a, std::string_view b) {
+  if (type.legacy == Legacy::kComposite) return CompareComposites(type, a, b);
+  if (type.legacy != Legacy::kLexicalUuid) return a.compare(b);
+  const auto halves = [](std::string_view uuid) {
+    return std::pair(LoadBig<int64_t>(uuid.data()), LoadBig<int64_t>(uuid.data() + 8));
+  };
+  return CompareSized(16, a, b, [&] { return Order(halves(a), halves(b)); });
+}
+
 template <bool kSql>
 int Compare(const Type& type, std::string_view a, std::string_view b) {
+  if (!kSql && type.legacy != Legacy::kNone) [[unlikely]]
+    return CompareLegacy(type, a, b);
   switch (type.kind) {
     case Kind::kBoolean:
       return CompareSized(1, a, b, [&] { return Order(a[0] != 0, b[0] != 0); });

@@ -25,7 +25,8 @@ inline bool IsVoid(const Type& type, std::string_view value) {
 int CompareStored(const Type& type, std::string_view a, std::string_view b);
 
 // The order of filters. It is the stored order, except that the two zeros of floating point are
-// equal at any depth, and inet values sort by their IPv6 form and then by length.
+// equal at any depth, inet values sort by their IPv6 form and then by length, and a legacy type
+// sorts as the type that it reads as.
 int CompareSql(const Type& type, std::string_view a, std::string_view b);
 
 // True if every value that CompareSql finds equal to `value` has the same bytes, and so its token.

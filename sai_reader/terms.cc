@@ -173,6 +173,12 @@ absl::StatusOr<TermCodec> TermCodec::For(const cql::Schema& schema, const cql::I
   if (index.kind != cql::IndexKind::kSai) return Decline("it is not an SAI index");
   const cql::Column& column = schema.columns[index.column];
   const Type& type = *column.type;
+  const auto keys =
+      std::span(schema.columns).subspan(schema.partition_key_size, schema.clustering_size);
+  if (type.HoldsLegacy() || std::ranges::any_of(keys, &Type::HoldsLegacy, &cql::Column::type)) {
+    return Decline("the column or the clustering is of a legacy or custom type");
+  }
+  if (schema.is_static_compact) return Decline("the table has COMPACT STORAGE and no clustering");
   TermCodec codec;
   codec.column_type_ = codec.type_ = column.type;
   codec.target_ = index.target;

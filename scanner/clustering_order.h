@@ -53,7 +53,7 @@ class ClusteringOrder {
   static uint64_t AbbreviateValue(const cql::Type& type, std::string_view value) {
     using enum cql::Kind;
     constexpr uint64_t kSign = uint64_t{1} << 63;
-    if (value.empty()) return 0;
+    if (value.empty() || type.legacy != cql::Legacy::kNone) return 0;
     uint64_t start = 0;
     if (value.size() >= 8) {
       start = LoadBig<uint64_t>(value.data());

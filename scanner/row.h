@@ -13,7 +13,8 @@
 
 namespace saiplan::scanner {
 
-// One column of a reconciled row. A collection or UDT has its frozen form.
+// One column of a reconciled row. A collection or UDT has its frozen form, and the
+// timestamp of its latest cell. A counter is its total.
 struct Slot {
   std::string_view value;
   sstable::Liveness liveness;
@@ -38,10 +39,13 @@ struct Row {
   bool Matches(const cql::Filter& filter) const;
 
   std::vector<Slot> slots;
+  // By column, where asked for: of each live cell of a collection, or of each field of a user type.
+  std::vector<std::optional<std::vector<sstable::Liveness>>> cell_times;
   cql::Token token = 0;
   int64_t now = 0;  // Seconds.
 
  private:
+  bool AppendTime(const sstable::Liveness& liveness, bool is_ttl, std::string& out) const;
   cql::Value Compute(const cql::Operand& operand, std::string& scratch) const;
 };
 

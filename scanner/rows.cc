@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "cql/format.h"
 
 namespace saiplan::scanner {
 namespace {
@@ -21,6 +22,13 @@ std::vector<Cursor> OpenCursors(const Context& context, const Table& table,
   return cursors;
 }
 
+Row BlankRow(size_t columns, std::span<const int> timed, absl::Time reference_time) {
+  Row row{.slots = std::vector<Slot>(columns), .now = absl::ToUnixSeconds(reference_time)};
+  row.cell_times.resize(columns);
+  for (const int column : timed) row.cell_times[column].emplace();
+  return row;
+}
+
 // No key has the least token, which leaves room for kOut.
 uint64_t RankOf(const Cursor& cursor) {
   if (cursor.is_done()) return Tournament::kOut;
@@ -29,24 +37,31 @@ uint64_t RankOf(const Cursor& cursor) {
 
 }  // namespace
 
-absl::Status CheckReadable(const cql::Schema& schema) {
-  const auto is_counter = [](const cql::Column& c) { return c.type->kind == cql::Kind::kCounter; };
-  const bool has_counters = std::ranges::any_of(schema.columns, is_counter);
-  if (!has_counters && !schema.compact_storage) return absl::OkStatus();
-  return absl::UnimplementedError(absl::StrCat(schema.keyspace, ".", schema.table, " is a ",
-                                               has_counters ? "counter" : "COMPACT STORAGE",
-                                               " table, whose rows saiplan cannot read"));
+absl::Status CheckReadable(const cql::Schema& schema, const std::vector<bool>& wanted) {
+  for (size_t index = 0; const cql::Column& column : schema.columns) {
+    const cql::Type& type = *column.type;
+    const bool has_sorted_cells = wanted[index++] && type.multi_cell &&
+                                  (type.kind == cql::Kind::kSet || type.kind == cql::Kind::kMap);
+    if (!has_sorted_cells && column.role != cql::ColumnRole::kClustering) continue;
+    const cql::Type* custom = (has_sorted_cells ? *type.elements[0] : type).FindCustom();
+    if (custom == nullptr) continue;
+    return absl::UnimplementedError(
+        absl::StrCat("column ", cql::QuoteIdentifier(column.name), " is sorted by the custom type ",
+                     custom->name, ", whose order saiplan does not know, so it cannot merge ",
+                     has_sorted_cells ? "its cells; name the other columns" : "the table's rows"));
+  }
+  return absl::OkStatus();
 }
 
 Rows::Rows(const Context& context, const Table& table, const planner::Split& split,
-           absl::Time reference_time, const std::vector<bool>& wanted)
+           absl::Time reference_time, const std::vector<bool>& wanted, std::span<const int> timed)
     : schema_(table.schema()),
       order_(schema_),
       token_ranges_(split.token_ranges),
       cursors_(OpenCursors(context, table, split)),
-      row_{.slots = std::vector<Slot>(wanted.size()), .now = absl::ToUnixSeconds(reference_time)},
-      statics_(schema_, cql::ColumnRole::kStatic, wanted, cursors_, row_),
-      regulars_(schema_, cql::ColumnRole::kRegular, wanted, cursors_, row_),
+      row_(BlankRow(wanted.size(), timed, reference_time)),
+      statics_(table, cql::ColumnRole::kStatic, wanted, cursors_, row_),
+      regulars_(table, cql::ColumnRole::kRegular, wanted, cursors_, row_),
       lists_(3 * cursors_.size()),
       members_(std::span(lists_).first(cursors_.size())),
       winners_(std::span(lists_).subspan(cursors_.size(), 0)),
@@ -67,7 +82,31 @@ absl::Status Rows::status() const {
   for (const Cursor& cursor : cursors_) {
     if (!cursor.reader().status().ok()) return cursor.reader().status();
   }
-  return absl::OkStatus();
+  return refusal_;
+}
+
+[[gnu::noinline]] bool Rows::RefuseUndecided() {
+  refusal_ = absl::FailedPreconditionError(absl::StrCat(
+      schema_.keyspace, ".", schema_.table,
+      " is a materialized view, and only its base table's key can "
+      "tell whether a row at token ",
+      row_.token, " is live. Give --schema a file with what `DESCRIBE KEYSPACE ",
+      cql::QuoteIdentifier(schema_.keyspace),
+      "` prints, or read it from a data directory that has the base table's snapshot too"));
+  return false;
+}
+
+// Thrift could add cells to a compact table with no clustering column. CQL does not show those.
+[[gnu::noinline]] bool Rows::SkipItems() {
+  for (const uint32_t member : members_) {
+    do {
+      if (!cursors_[member].NextItem()) return false;
+    } while (!cursors_[member].at_partition_end());
+  }
+  items_.Reset(members_.size());
+  for (uint32_t member = 0; member < members_.size(); ++member)
+    items_.Set(member, Tournament::kOut);
+  return true;
 }
 
 [[gnu::noinline]] bool Rows::Start() {
@@ -157,6 +196,7 @@ inline bool Rows::OpenPartition() {
   }
   deletion_ = partition_deletion_;
   if (has_statics_ && !ReadStatics()) return false;
+  if (schema_.is_static_compact) return SkipItems();
   if (members_.size() == 1) return cursors_[members_.front()].NextItem();
   items_.Reset(members_.size());
   for (uint32_t member = 0; member < members_.size(); ++member) {
@@ -236,12 +276,12 @@ inline void Rows::SetClustering(std::span<const cql::Value> values) {
     const Cursor& first = cursors_[sources.front()];
     if (first.item().kind == sstable::PrefixKind::kRow) [[likely]] {
       const Outcome outcome = regulars_.Merge(sources, deletion_);
-      if (outcome == Outcome::kMalformed) return false;
       if (outcome == Outcome::kLive) {
         SetClustering(first.item().clustering);
         owes_static_row_ = false;
         return true;
       }
+      if (outcome != Outcome::kDead) return outcome == Outcome::kUndecided && RefuseUndecided();
     } else if (first.item().is_static()) {
       return first.reader().Fail("a static row is out of place");
     }

@@ -19,17 +19,18 @@
 
 namespace saiplan::scanner {
 
-// UNIMPLEMENTED, by name, for tables whose rows are not reconciled cell by cell.
-absl::Status CheckReadable(const cql::Schema& schema);
+// UNIMPLEMENTED if merging the `wanted` columns takes the order of a custom type.
+absl::Status CheckReadable(const cql::Schema& schema, const std::vector<bool>& wanted);
 
 // The live rows of a split, merged over its SSTables, in token, key and clustering order. Where a
 // plan reads only blocks of a partition, only the rows that pass the plan's filter are sure to be
 // whole.
 class Rows {
  public:
-  // Only the slots of `wanted` columns are filled. The first three must outlive it.
+  // Only the slots of `wanted` columns are filled, and the cell times of `timed` ones. The first
+  // three must outlive it.
   Rows(const Context& context, const Table& table, const planner::Split& split,
-       absl::Time reference_time, const std::vector<bool>& wanted);
+       absl::Time reference_time, const std::vector<bool>& wanted, std::span<const int> timed = {});
 
   // False at the end and on a failure, which status() tells apart. Then call it no more.
   bool Next();
@@ -49,6 +50,8 @@ class Rows {
   void KeepLeastKey();
   bool ReadKey(const Cursor& cursor);
   bool ReadStatics();
+  bool SkipItems();
+  bool RefuseUndecided();
   bool ClosePartition();
   void Enter(uint32_t member);
   bool FindSources();
@@ -80,6 +83,7 @@ class Rows {
   std::span<const cql::Value> clustering_;
   int64_t partition_deletion_ = 0;
   int64_t deletion_ = 0;  // Of the partition or a range, at the current item.
+  absl::Status refusal_;
   bool owes_static_row_ = false;
   enum class State : uint8_t { kNew, kAtRow, kAtStaticRow } state_ = State::kNew;
 };

@@ -75,11 +75,11 @@ void AddParts(const Subject& subject, const cql::Type& type, std::string_view co
 absl::Status TallyRows(const View& view, const std::shared_ptr<const Table>& table,
                        const Subject& subject, absl::Time reference_time, Tally& total) {
   const cql::Schema& schema = table->schema();
-  RETURN_IF_ERROR(CheckReadable(schema));
   ASSIGN_OR_RETURN(const planner::Plan plan,
                    planner::Plan::Make(view, table, {}, {.reference_time = reference_time}));
   std::vector<bool> wanted(schema.columns.size());
   wanted[subject.column] = true;
+  RETURN_IF_ERROR(CheckReadable(schema, wanted));
   Mutex mutex;
   return view.pool().ForEach(plan.split_count(), [&](size_t index) -> absl::Status {
     ASSIGN_OR_RETURN(const planner::Split split, plan.Resolve(index));

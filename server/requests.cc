@@ -98,13 +98,18 @@ absl::Status CheckShape(const v1::Expression& tree) {
   if (!v1::Selector::Function_IsValid(tree.selector().function())) {
     return Invalid("a selector has an unknown function");
   }
+  const v1::Selector& selector = tree.selector();
+  if (selector.fields().empty() == (selector.function() == v1::Selector::FUNCTION_FIELD) ||
+      std::ranges::any_of(selector.fields(), &std::string::empty)) {
+    return Invalid("FUNCTION_FIELD takes the names of fields, and no other function does");
+  }
   return absl::OkStatus();
 }
 
 // Protobuf's parser has bounded the depth.
 absl::StatusOr<cql::Expression> FromTree(const v1::Expression& tree) {
   static_assert(static_cast<int>(cql::Expression::Op::kILike) == v1::Expression::OP_ILIKE - 1);
-  static_assert(static_cast<int>(cql::Selector::Function::kLower) == v1::Selector::FUNCTION_LOWER);
+  static_assert(static_cast<int>(cql::Selector::Function::kPart) == v1::Selector::FUNCTION_FIELD);
   RETURN_IF_ERROR(CheckShape(tree));
   Checkpoint();
   cql::Expression expression{.op = static_cast<cql::Expression::Op>(tree.op() - 1)};
@@ -122,6 +127,7 @@ absl::StatusOr<cql::Expression> FromTree(const v1::Expression& tree) {
       expression.selector.columns = {selector.column()};
     }
     ASSIGN_OR_RETURN(expression.selector.map_key, ToLiteral(selector.map_key()));
+    for (const std::string& field : selector.fields()) expression.selector.path.push_back({field});
   }
   return expression;
 }
@@ -133,6 +139,38 @@ absl::StatusOr<storage::Consistency> ToConsistency(v1::Consistency level) {
   static_assert(std::size(kLevels) == v1::Consistency_ARRAYSIZE);
   if (!v1::Consistency_IsValid(level)) return Invalid("unknown consistency level");
   return kLevels[level];
+}
+
+absl::StatusOr<std::vector<cql::Operand>> ToColumns(const v1::ReadOptions& read,
+                                                    const cql::Schema& schema) {
+  std::vector<cql::Operand> columns;
+  std::optional<size_t> star;  // Where all the table's columns go.
+  if (read.columns().empty() && !read.no_columns()) star = 0;
+  for (const std::string& text : read.columns()) {
+    if (text == "*" && !schema.FindColumn(text)) {
+      if (std::exchange(star, columns.size())) return Invalid("the columns have * twice");
+      continue;
+    }
+    ASSIGN_OR_RETURN(columns.emplace_back(), cql::ParseOperand(text, schema));
+  }
+  if (!star) return columns;
+
+  std::vector<cql::Operand> all;
+  for (int index = 0; const cql::Column& column : schema.columns) {
+    all.push_back({.column = index++, .type = column.type, .name = column.name});
+  }
+  std::vector<cql::Operand> before;
+  for (size_t index = 0; cql::Operand& operand : columns) {
+    const bool is_before = index++ < *star;
+    if (operand.source == cql::Operand::Source::kColumn &&
+        (operand.as_text || operand.decimal_scale)) {
+      all[operand.column] = operand;
+    } else {
+      (is_before ? before : all).push_back(std::move(operand));
+    }
+  }
+  all.insert(all.begin(), before.begin(), before.end());
+  return all;
 }
 
 cql::TokenRange SliceOf(const v1::PlanRequest& request) {
@@ -155,12 +193,10 @@ void SetTime(absl::Time time, google::protobuf::Timestamp& out) {
 absl::StatusOr<storage::SourceRequest> ToSourceRequest(const v1::PlanRequest& request) {
   if (request.sources().empty() && request.pin().empty()) return Invalid("no source was given");
   if (!request.pin().empty() &&
-      (!request.sources().empty() || !request.schema().empty() || !request.table().empty() ||
-       !request.token_map().empty() || !request.datacenter().empty() ||
-       request.consistency() != v1::CONSISTENCY_UNSPECIFIED)) {
-    return Invalid(
-        "a pin stands in for sources, schema, table, token map, datacenter and consistency: ",
-        "give the pin or those");
+      (!request.sources().empty() || !request.schema().empty() || !request.token_map().empty() ||
+       !request.datacenter().empty() || request.consistency() != v1::CONSISTENCY_UNSPECIFIED)) {
+    return Invalid("a pin stands in for sources, schema, token map, datacenter and consistency: ",
+                   "give the pin or those");
   }
   if (static_cast<size_t>(request.sources_size()) > storage::kMaxSources) {
     return Invalid(request.sources_size(), " sources are past the limit of ", storage::kMaxSources);
@@ -222,14 +258,7 @@ absl::StatusOr<scanner::ScanOptions> ToScanOptions(const v1::ReadOptions& read,
   if (!v1::ReadOptions::Rendering_IsValid(read.rendering())) return Invalid("unknown rendering");
 
   scanner::ScanOptions options;
-  for (const std::string& column : read.columns()) {
-    ASSIGN_OR_RETURN(options.columns.emplace_back(), cql::ParseOperand(column, schema));
-  }
-  if (read.columns().empty() && !read.no_columns()) {
-    for (int index = 0; const cql::Column& column : schema.columns) {
-      options.columns.push_back({.column = index++, .type = column.type, .name = column.name});
-    }
-  }
+  ASSIGN_OR_RETURN(options.columns, ToColumns(read, schema));
   using Rendering = scanner::TypeOptions::Rendering;
   static_assert(static_cast<int>(Rendering::kJson) == v1::ReadOptions::RENDERING_JSON);
   options.types.rendering = static_cast<Rendering>(read.rendering());
@@ -249,12 +278,14 @@ absl::StatusOr<scanner::PrimaryKey> ToPrimaryKey(const v1::PrimaryKey& key,
                                                  const cql::Schema& schema) {
   const int key_size = schema.partition_key_size;
   if (key.literals().empty()) {
-    if (key.partition_key().empty() || key.clustering_size() > schema.clustering_size) {
+    if (key.partition_key().empty() ||
+        key.clustering_size() + int64_t{key.null_clustering()} > schema.clustering_size) {
       return Invalid("resume_after needs a partition key and at most ", schema.clustering_size,
                      " clustering values");
     }
     return scanner::PrimaryKey{key.partition_key(),
-                               {key.clustering().begin(), key.clustering().end()}};
+                               {key.clustering().begin(), key.clustering().end()},
+                               key.null_clustering()};
   }
   if (key.literals_size() < key_size || key.literals_size() > key_size + schema.clustering_size) {
     return Invalid("resume_after needs ", key_size, " to ", key_size + schema.clustering_size,

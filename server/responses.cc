@@ -45,8 +45,10 @@ void AddNotes(const Warnings& warnings, const Table& table,
   for (const v1::Warning& warning : warnings) *notes.Add() = warning.message();
   if (table.snapshot().stored_types.empty()) return;
   *notes.Add() =
-      "the schema omits user-defined types, so they have the fields that the SSTables store; give "
-      "the keyspace's schema for any that were added or renamed since";
+      "the schema omits user-defined types or a view's base table, so their fields and columns are "
+      "those that the SSTables store; give the keyspace's schema for any that were added or "
+      "renamed "
+      "since";
 }
 
 void AddSizes(const planner::Split& split, v1::Sizes& sizes) {
@@ -197,7 +199,9 @@ absl::StatusOr<v1::DescribeTableResponse> Describe(const View& view, const Table
     auto& out = *response.add_columns();
     out.set_name(Clip(column.name));
     out.set_type(Clip(column.type->ToString(), 1 << 16));
-    out.set_role(kRoles[static_cast<int>(column.role)]);
+    const bool only_seems_static =
+        schema.is_static_compact && column.role == cql::ColumnRole::kStatic;
+    out.set_role(only_seems_static ? "regular" : kRoles[static_cast<int>(column.role)]);
     out.set_descending(column.descending);
   }
   for (const cql::Index& index : schema.indexes) {
@@ -219,7 +223,7 @@ absl::StatusOr<v1::DescribeTableResponse> Describe(const View& view, const Table
     out.set_data_file(Clip(sstable.data().name()));
     out.set_location(Clip(sstable.data().location(), 8192));
     out.set_node(Clip(snapshot.nodes[sstable.node()].name));
-    out.set_format(NameOf(sstable.files().format()));
+    out.set_format(sstable.files().format().name);
     out.set_compression(NameOf(sstable.chunks().codec()));
     out.set_data_bytes(sstable.chunks().data_size());
     out.set_file_bytes(sstable.data().size());

@@ -10,13 +10,12 @@
 #include "scanner/values.h"
 #include "server/envelope.h"
 #include "server/limits.h"
+#include "server/pins.h"
 #include "server/requests.h"
 #include "server/text.h"
 
 namespace saiplan::server {
 namespace {
-
-constexpr absl::Duration kClearingTime = absl::Seconds(5);
 
 storage::ResolverOptions ResolverOptionsOf(const Config& config,
                                            storage::OpenBucketStore* open_bucket) {
@@ -42,6 +41,14 @@ std::string RequestEnvelope(const v1::PlanRequest& request, std::string_view pin
   shared.set_bypass_result_cache(request.bypass_result_cache());
   if (request.has_read()) *shared.mutable_read() = request.read();
   return ToEnvelope(Envelope::kRequest, shared);
+}
+
+absl::Status CheckName(const cql::Schema& schema, std::string_view name) {
+  ASSIGN_OR_RETURN(const storage::TableName wanted, storage::TableName::Parse(name));
+  const storage::TableName found = {schema.keyspace, schema.table};
+  if (found.Agrees(wanted)) return absl::OkStatus();
+  return absl::NotFoundError(
+      absl::StrCat("the pin is of ", found.Spelling(), ", not of ", wanted.Spelling()));
 }
 
 // The time as of which the files stand, unless only the clock can say.
@@ -74,10 +81,12 @@ absl::StatusOr<PinnedTable> Service::Open(Call& call, const v1::PlanRequest& req
   sources.replicas = std::move(replicas);
   wire::v1::Pin pin;
   const bool is_pinned = !request.pin().empty();
-  if (is_pinned) {
-    RETURN_IF_ERROR(FromEnvelope(Envelope::kPin, request.pin(), pin));
-    sources.pin = pin.sources();
+  if (is_pinned) RETURN_IF_ERROR(FromEnvelope(Envelope::kPin, request.pin(), pin));
+  const bool is_of_many = !pin.tables().empty();
+  if (is_of_many) {
+    ASSIGN_OR_RETURN(pin, PickTable(pin, request.table()));
   }
+  sources.pin = pin.sources();
   ASSIGN_OR_RETURN(storage::Resolved resolved,
                    resolver_->Resolve(call.context, sources, *call.grant));
 
@@ -90,14 +99,15 @@ absl::StatusOr<PinnedTable> Service::Open(Call& call, const v1::PlanRequest& req
   }
   resolved.snapshot.stored_types = pin.stored_types();
   ASSIGN_OR_RETURN(open.table, scanner::OpenWithDropTimes(call.view, std::move(resolved.snapshot)));
+  if (is_pinned && !is_of_many) RETURN_IF_ERROR(CheckName(open.table->schema(), request.table()));
   pin.set_stored_types(open.table->snapshot().stored_types);
   if (request.has_reference_time()) {
     open.reference_time = ToTime(request.reference_time());
     pin.set_is_by_clock(false);
-  } else if (is_pinned) {
+  } else if (is_pinned && !(is_of_many && pin.is_by_clock())) {
     open.reference_time = ToTime(pin.reference_time());
   } else {
-    const absl::Time now = absl::Now();
+    const absl::Time now = is_of_many ? ToTime(pin.reference_time()) : absl::Now();
     const std::optional<absl::Time> recorded = TimeOfFiles(*open.table, now);
     open.reference_time = recorded.value_or(now);
     pin.set_is_by_clock(!recorded);
@@ -177,24 +187,6 @@ absl::StatusOr<v1::DescribeTableResponse> Service::DescribeTable(
   AddWarnings(call.warnings, kMaxWarningBytes, *response.mutable_warnings());
   AddNotes(response.warnings(), *open.table, *response.mutable_notes());
   return response;
-}
-
-absl::StatusOr<v1::PinResponse> Service::Pin(Call& call, const v1::PinRequest& request) {
-  ASSIGN_OR_RETURN(const PinnedTable open, Open(call, WithDataOf<v1::PlanRequest>(request)));
-  call.release_snapshots = nullptr;
-  v1::PinResponse response;
-  response.set_pin(open.pin);
-  for (const std::string& source : open.sources) response.add_sources(Clip(source, 8192));
-  SetTime(open.reference_time, *response.mutable_reference_time());
-  return response;
-}
-
-absl::StatusOr<v1::ReleaseResponse> Service::Release(Call& call,
-                                                     const v1::ReleaseRequest& request) {
-  wire::v1::Pin pin;
-  RETURN_IF_ERROR(FromEnvelope(Envelope::kPin, request.pin(), pin));
-  RETURN_IF_ERROR(resolver_->Release(call.context, pin.sources(), *call.grant));
-  return v1::ReleaseResponse();
 }
 
 absl::StatusOr<scanner::ScanOptions> ScanOptionsOf(const BoundRequest& query) {

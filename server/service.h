@@ -83,6 +83,8 @@ class Service {
                           Sink<v1::ListValuesResponse> sink);
   absl::StatusOr<v1::DescribeTableResponse> DescribeTable(Call& call,
                                                           const v1::DescribeTableRequest& request);
+  absl::Status ListTables(Call& call, const v1::ListTablesRequest& request,
+                          Sink<v1::ListTablesResponse> sink);
   absl::StatusOr<v1::PinResponse> Pin(Call& call, const v1::PinRequest& request);
   absl::StatusOr<v1::ReleaseResponse> Release(Call& call, const v1::ReleaseRequest& request);
 
@@ -97,6 +99,11 @@ class Service {
   OpenTables& tables() { return tables_; }
 
  private:
+  static constexpr absl::Duration kClearingTime = absl::Seconds(5);
+
+  absl::StatusOr<v1::PinResponse> PinMany(Call& call, const v1::PinRequest& request);
+  absl::Status ReleaseEach(const Context& context, std::span<const std::string_view> pins,
+                           const storage::Grant& grant);
   absl::StatusOr<BoundRequest> Bind(Call& call, const v1::PlanRequest& request,
                                     std::optional<std::vector<std::string>> replicas);
 

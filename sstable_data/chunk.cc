@@ -30,11 +30,11 @@ bool Lz4(std::string_view in, std::span<char> out, size_t needed) {
               : LZ4_decompress_safe_partial(block, out.data(), block_size, size, size)) == size;
 }
 
-bool Zstd(std::string_view in, std::span<char> out) {
+bool Zstd(std::string_view in, std::span<char> out, const ZSTD_DDict* dictionary) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> state(ZSTD_createDCtx(),
                                                                                 ZSTD_freeDCtx);
-  return ZSTD_decompressDCtx(state.get(), out.data(), out.size(), in.data(), in.size()) ==
-         out.size();
+  return ZSTD_decompress_usingDDict(state.get(), out.data(), out.size(), in.data(), in.size(),
+                                    dictionary) == out.size();
 }
 
 bool Snappy(std::string_view in, std::span<char> out) {
@@ -76,7 +76,8 @@ size_t DecodeChunk(const ChunkMap& map, std::string_view stored, std::span<char>
     case Codec::kLz4:
       return Lz4(stored, out, needed) ? needed : 0;
     case Codec::kZstd:
-      return whole(Zstd(stored, out));
+    case Codec::kZstdDictionary:
+      return whole(Zstd(stored, out, map.dictionary()));
     case Codec::kSnappy:
       return whole(Snappy(stored, out));
     case Codec::kDeflate:

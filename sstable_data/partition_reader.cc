@@ -5,7 +5,6 @@
 namespace saiplan::sstable {
 namespace {
 
-constexpr uint8_t kIsStatic = 0x01;
 // Cassandra holds a row in one Java array.
 constexpr uint64_t kMaxRowBytes = uint64_t{1} << 31;
 // Each clustering value is at most 64 KiB.
@@ -25,7 +24,7 @@ int64_t ReadOpenDeletion(ByteReader& body, PrefixKind kind, const Header& header
 }  // namespace
 
 ByteReader PartitionReader::ParseRareItem(ByteReader reader) {
-  const uint8_t extended = (item_.flags & Item::kHasExtendedFlags) != 0 ? reader.Byte() : 0;
+  item_.extended_flags = (item_.flags & Item::kHasExtendedFlags) != 0 ? reader.Byte() : 0;
   if (item_.is_marker()) {
     item_.kind = ReadPrefix(reader, header_->clustering_sizes, item_.clustering);
     ParseBody(reader);
@@ -34,7 +33,7 @@ ByteReader PartitionReader::ParseRareItem(ByteReader reader) {
     if (!body.ok() || item_.kind == PrefixKind::kRow) reader.Fail();
     return reader;
   }
-  if ((extended & kIsStatic) != 0) {
+  if ((item_.extended_flags & Item::kIsStatic) != 0) {
     item_.kind = PrefixKind::kStatic;
     item_.clustering.clear();
   } else {

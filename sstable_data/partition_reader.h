@@ -24,12 +24,19 @@ struct Item {
   static constexpr uint8_t kHasAllColumns = 0x20;
   static constexpr uint8_t kHasCollectionDeletions = 0x40;
   static constexpr uint8_t kHasExtendedFlags = 0x80;
+  static constexpr uint8_t kIsStatic = 0x01;
+  static constexpr uint8_t kIsShadowable = 0x02;
 
   bool is_end() const { return (flags & kEndsPartition) != 0; }
   bool is_marker() const { return (flags & kIsMarker) != 0; }
   bool is_static() const { return kind == PrefixKind::kStatic; }
+  // Views before 3.0.15 and 3.11.1 wrote deletions that count only until the key is written again.
+  bool has_shadowable_deletion() const {
+    return (flags & kHasExtendedFlags) != 0 && (extended_flags & kIsShadowable) != 0;
+  }
 
   uint8_t flags = kEndsPartition;
+  uint8_t extended_flags = 0;  // Set only with kHasExtendedFlags.
   PrefixKind kind = PrefixKind::kRow;
   std::vector<cql::Value> clustering;
   std::string_view body;

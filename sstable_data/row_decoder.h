@@ -40,6 +40,7 @@ class RowDecoder {
     if ((flags_ & Item::kHasTtl) != 0) {
       liveness_.ttl = ReadTtl();
       liveness_.expiry = ReadExpiry();
+      if (liveness_.ttl == kWithdrawnTtl) liveness_.ttl = 0;  // Which makes it a tombstone.
     }
     if ((flags_ & Item::kHasDeletion) != 0) deletion_ = ReadDeletionTime();
   }

@@ -65,7 +65,7 @@ class BtiIndex final : public PrimaryIndex {
   }
 
   absl::StatusOr<std::optional<RowIndex>> RowIndexOf(cql::Token token, uint64_t offset,
-                                                     const Header& /*header*/) const override {
+                                                     const Header& header) const override {
     TrieCursor cursor(partitions_, root_);
     cursor.Seek(PrefixOf(token));
     IndexedPartition partition;
@@ -82,7 +82,7 @@ class BtiIndex final : public PrimaryIndex {
       block.separator = blocks.key();
       block.offset = offset + ReadSigned(payload, blocks.payload_bits() & ~kHasOpenDeletion);
       if ((blocks.payload_bits() & kHasOpenDeletion) != 0) {
-        block.open_deletion = ReadDeletion(payload, Format::kDa);
+        block.open_deletion = ReadDeletion(payload, header.format);
       }
       if (!payload.ok()) return MalformedPayload();
     }

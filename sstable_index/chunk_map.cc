@@ -1,5 +1,8 @@
 #include "sstable_index/chunk_map.h"
 
+#include <crc32c/crc32c.h>
+#include <zstd.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -14,8 +17,8 @@ namespace {
 
 constexpr uint32_t kMaxChunkSize = 128U << 20;
 // In the order of Codec. Each is its compressor's class name, less "Compressor".
-constexpr std::array<std::string_view, 6> kCodecNames = {"none", "Noop",   "LZ4",
-                                                         "Zstd", "Snappy", "Deflate"};
+constexpr std::array<std::string_view, 7> kCodecNames = {
+    "none", "Noop", "LZ4", "Zstd", "Snappy", "Deflate", "ZstdDictionary"};
 
 }  // namespace
 
@@ -29,8 +32,8 @@ absl::Status ChunkMap::SetChunkSize(uint32_t size) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ChunkMap> ChunkMap::WithoutOffsets(std::string_view start, uint64_t info_size,
-                                                  uint64_t file_size) {
+absl::StatusOr<ChunkMap> ChunkMap::WithoutOffsets(const Format& format, std::string_view start,
+                                                  uint64_t info_size, uint64_t file_size) {
   ChunkMap map;
   ByteReader reader(start);
   const std::string_view compressor = reader.ShortPrefixed();
@@ -39,11 +42,12 @@ absl::StatusOr<ChunkMap> ChunkMap::WithoutOffsets(std::string_view start, uint64
     reader.ShortPrefixed();
   }
   const auto chunk_size = reader.Big<uint32_t>();
-  map.raw_threshold_ = reader.Big<uint32_t>();
+  map.raw_threshold_ = format.has_raw_chunks ? reader.Big<uint32_t>() : INT32_MAX;
   map.data_size_ = reader.Big<uint64_t>();
   const uint64_t chunks = map.chunk_count_ = reader.Big<uint32_t>();
   map.table_start_ = reader.position();
-  if (!reader.ok() || map.table_start_ + chunks * 8 != info_size) {
+  map.has_dictionary_ = map.table_start_ + chunks * 8 < info_size;
+  if (!reader.ok() || map.table_start_ + chunks * 8 > info_size) {
     return Damaged("its length does not fit its chunk count");
   }
   const auto* name = std::find_if(kCodecNames.begin() + 1, kCodecNames.end(), [&](auto codec) {
@@ -73,9 +77,29 @@ absl::Status ChunkMap::CheckOffsets(uint64_t first, uint64_t end) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ChunkMap> ChunkMap::Compressed(storage::Blob info, uint64_t file_size) {
-  ASSIGN_OR_RETURN(ChunkMap map, WithoutOffsets(info.bytes, info.bytes.size(), file_size));
-  map.table_ = info.bytes.substr(map.table_start_);
+absl::Status ChunkMap::ReadDictionary(std::string_view bytes) {
+  ByteReader reader(bytes);
+  std::string summed(reader.Bytes(1));           // Its kind, of which only Zstd's exists.
+  AppendLittle(reader.Big<uint64_t>(), summed);  // Its id.
+  const std::string_view dictionary = reader.Bytes(reader.Big<uint32_t>());
+  summed += dictionary;
+  if (reader.Big<uint32_t>() != crc32c::Crc32c(summed) || !reader.ok() || !reader.empty()) {
+    return Damaged("its length does not fit its chunk count, or its dictionary is damaged");
+  }
+  if (summed[0] != 0) return absl::UnimplementedError("its dictionary is of an unknown kind");
+  // Cassandra then reads with Zstd, whichever compressor the file names.
+  codec_ = Codec::kZstdDictionary;
+  dictionary_ = {ZSTD_createDDict(dictionary.data(), dictionary.size()), ZSTD_freeDDict};
+  return dictionary_ ? absl::OkStatus() : Damaged("Zstd refuses its dictionary");
+}
+
+absl::StatusOr<ChunkMap> ChunkMap::Compressed(const Format& format, storage::Blob info,
+                                              uint64_t file_size) {
+  ASSIGN_OR_RETURN(ChunkMap map, WithoutOffsets(format, info.bytes, info.bytes.size(), file_size));
+  map.table_ = info.bytes.substr(map.table_start_, map.chunk_count_ * 8);
+  if (map.has_dictionary_) {
+    RETURN_IF_ERROR(map.ReadDictionary(info.bytes.substr(map.table_start_ + map.table_.size())));
+  }
   map.blob_ = std::move(info);
   RETURN_IF_ERROR(map.CheckOffsets(0, map.chunk_count_));
   return map;

@@ -12,11 +12,22 @@
 
 #include "absl/status/statusor.h"
 #include "sstable_index/encoding.h"
+#include "sstable_index/format.h"
 #include "storage/file/file.h"
+
+struct ZSTD_DDict_s;
 
 namespace saiplan::sstable {
 
-enum class Codec : uint8_t { kUncompressed, kNoop, kLz4, kZstd, kSnappy, kDeflate };
+enum class Codec : uint8_t {
+  kUncompressed,
+  kNoop,
+  kLz4,
+  kZstd,
+  kSnappy,
+  kDeflate,
+  kZstdDictionary
+};
 
 std::string_view NameOf(Codec codec);
 
@@ -33,10 +44,12 @@ class ChunkMap {
   };
 
   // From CompressionInfo.db.
-  static absl::StatusOr<ChunkMap> Compressed(storage::Blob info, uint64_t file_size);
-  // From just the start of it. The result needs a source.
-  static absl::StatusOr<ChunkMap> WithoutOffsets(std::string_view start, uint64_t info_size,
-                                                 uint64_t file_size);
+  static absl::StatusOr<ChunkMap> Compressed(const Format& format, storage::Blob info,
+                                             uint64_t file_size);
+  // From just the start of it. The result needs a source, and is of no use if it
+  // lacks_dictionary().
+  static absl::StatusOr<ChunkMap> WithoutOffsets(const Format& format, std::string_view start,
+                                                 uint64_t info_size, uint64_t file_size);
   void set_source(Source source) { source_ = std::make_shared<const Source>(std::move(source)); }
   // From CRC.db, if there is one.
   static absl::StatusOr<ChunkMap> Uncompressed(std::optional<storage::Blob> checksums,
@@ -47,6 +60,10 @@ class ChunkMap {
   uint64_t chunk_size() const { return uint64_t{1} << shift_; }
   // A compressed chunk at least this long is stored as it is.
   uint64_t raw_threshold() const { return raw_threshold_; }
+
+  // What Zstd was given beside each chunk; mostly null.
+  const ZSTD_DDict_s* dictionary() const { return dictionary_.get(); }
+  bool lacks_dictionary() const { return has_dictionary_ && dictionary_ == nullptr; }
 
   uint64_t ChunkAt(uint64_t offset) const { return offset >> shift_; }
   ByteRange DataRange(uint64_t chunk) const {
@@ -74,6 +91,7 @@ class ChunkMap {
 
  private:
   absl::Status SetChunkSize(uint32_t size);
+  absl::Status ReadDictionary(std::string_view bytes);
   absl::Status CheckOffsets(uint64_t first, uint64_t end) const;
   // A chunk ends where the next starts, so it needs that offset too.
   uint64_t EndOfOffsets(uint64_t chunk) const { return std::min(chunk + 2, chunk_count_); }
@@ -82,6 +100,8 @@ class ChunkMap {
   storage::Blob blob_;
   std::string_view table_;  // Big-endian offsets, or checksums.
   std::shared_ptr<const Source> source_;
+  std::shared_ptr<const ZSTD_DDict_s> dictionary_;
+  bool has_dictionary_ = false;
   uint64_t first_chunk_ = 0;  // Of `table_`.
   uint64_t chunk_count_ = 0;
   uint64_t table_start_ = 0;  // In CompressionInfo.db.

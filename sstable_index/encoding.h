@@ -20,6 +20,9 @@ inline constexpr int64_t kNoTimestamp = std::numeric_limits<int64_t>::min();
 // The expiry of a cell that is neither deleted nor has a TTL.
 inline constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 
+// A view marks the key of a row that has left it with this TTL. Such a key is never live.
+inline constexpr uint32_t kWithdrawnTtl = std::numeric_limits<int32_t>::max();
+
 struct ByteRange {
   uint64_t start = 0;
   uint64_t end = 0;  // Exclusive.
@@ -29,8 +32,8 @@ struct ByteRange {
 };
 
 // Reads a deletion time in its fixed form, and gives its timestamp.
-inline int64_t ReadDeletion(ByteReader& reader, Format format) {
-  if (format == Format::kNb) {
+inline int64_t ReadDeletion(ByteReader& reader, const Format& format) {
+  if (!format.has_unsigned_times) {
     reader.Skip(4);
     return reader.Big<int64_t>();
   }

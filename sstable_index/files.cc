@@ -28,26 +28,6 @@ std::optional<std::string_view> PrefixOf(std::string_view name) {
   return name.substr(0, format_end + 1);
 }
 
-absl::StatusOr<Format> FormatOf(std::string_view prefix) {
-  const std::string_view version = prefix.substr(0, 2);
-  const bool big = prefix.ends_with("-big-");
-  const bool bti = prefix.ends_with("-bti-");
-  if (big && version == "nb") return Format::kNb;
-  if (big && version == "oa") return Format::kOa;
-  if (bti && version == "da") return Format::kDa;
-  if (big && version < "nb") {
-    return absl::UnimplementedError(
-        absl::StrCat("SSTable format version '", version,
-                     "' is too old: run `nodetool upgradesstables` and take a new snapshot"));
-  }
-  if (bti && version < "da") {
-    return absl::UnimplementedError(absl::StrCat("SSTable format version '", version,
-                                                 "' is DataStax's; saiplan reads nb, oa and da"));
-  }
-  return absl::UnimplementedError(absl::StrCat("unknown SSTable format version '", version,
-                                               "'; saiplan reads nb and oa (big) and da (bti)"));
-}
-
 // Some tools and file systems do not keep the + of "SAI+aa+".
 bool HasLostPlus(std::string_view component) {
   return component.starts_with("SAI aa ") || component.starts_with("SAI_aa_") ||
@@ -70,7 +50,7 @@ absl::StatusOr<Files> MakeFiles(std::string_view prefix,
           file->location(), " is a DataStax index; saiplan reads Apache Cassandra's SAI format"));
     }
   }
-  const absl::StatusOr<Format> format = FormatOf(prefix);
+  const absl::StatusOr<Format> format = Format::Of(prefix);
   if (!format.ok()) return About(members.front()->location(), format.status());
   const Files files(prefix, *format, members);
   const std::string_view index = files.is_bti() ? "Partitions.db" : "Index.db";
@@ -87,11 +67,6 @@ absl::StatusOr<Files> MakeFiles(std::string_view prefix,
 }
 
 }  // namespace
-
-std::string_view NameOf(Format format) {
-  constexpr std::array<std::string_view, 3> kNames = {"nb", "oa", "da"};
-  return kNames.at(static_cast<size_t>(format));
-}
 
 const storage::File* Files::Find(std::string_view component) const {
   const auto component_of = [this](const storage::FilePtr& file) {

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "sstable_index/format.h"
 #include "storage/request/snapshot.h"
 
 namespace saiplan::sstable {
-
-enum class Format : uint8_t { kNb, kOa, kDa };
-
-std::string_view NameOf(Format format);
 
 // The files of one SSTable. It points into the folder that it came from.
 class Files {
@@ -22,8 +18,8 @@ class Files {
 
   std::string_view prefix() const { return prefix_; }  // "nb-1-big-"
   std::string_view id() const { return prefix_.substr(3, prefix_.find('-', 3) - 3); }
-  Format format() const { return format_; }
-  bool is_bti() const { return format_ == Format::kDa; }
+  const Format& format() const { return format_; }
+  bool is_bti() const { return format_.is_bti; }
 
   // The file named prefix() + component, or null.
   const storage::File* Find(std::string_view component) const;

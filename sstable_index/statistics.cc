@@ -23,10 +23,11 @@ constexpr uint64_t kEpochSeconds = 1'442'880'000;
 constexpr size_t kCommitLogPositionSize = 12;
 constexpr size_t kUuidSize = 16;
 
-absl::StatusOr<Parts> SplitParts(std::string_view bytes) {
+absl::StatusOr<Parts> SplitParts(std::string_view bytes, bool has_checksums) {
+  const size_t checksum_size = has_checksums ? 4 : 0;
   ByteReader reader(bytes);
   if (reader.Big<uint32_t>() != kPartCount) return Damaged("its table of contents is malformed");
-  reader.Skip(4);
+  reader.Skip(checksum_size);
   std::array<uint64_t, kPartCount + 1> offsets{};
   offsets.back() = bytes.size();
   for (size_t part = 0; part < kPartCount; ++part) {
@@ -36,9 +37,10 @@ absl::StatusOr<Parts> SplitParts(std::string_view bytes) {
   Parts parts;
   for (size_t part = 0; part < kPartCount; ++part) {
     ByteReader body(bytes, offsets.at(part));
-    parts.at(part) = body.Bytes(offsets.at(part + 1) - offsets.at(part) - 4);
-    const auto expected = body.Big<uint32_t>();
-    if (!reader.ok() || !body.ok() ||
+    parts.at(part) = body.Bytes(offsets.at(part + 1) - offsets.at(part) - checksum_size);
+    const uint64_t expected = body.BigSized(checksum_size);
+    if (!reader.ok() || !body.ok()) return Damaged("its table of contents is malformed");
+    if (has_checksums &&
         libdeflate_crc32(0, parts.at(part).data(), parts.at(part).size()) != expected) {
       return Damaged("checksum mismatch in the part at offset ", offsets.at(part));
     }
@@ -75,7 +77,8 @@ absl::Status ReadHeader(std::string_view bytes, Header& header) {
   }
   RETURN_IF_ERROR(ReadColumns(reader, header.static_columns));
   RETURN_IF_ERROR(ReadColumns(reader, header.regular_columns));
-  return reader.ok() ? absl::OkStatus() : Damaged("its row header is cut short");
+  if (!reader.ok()) return Damaged("its row header is cut short");
+  return reader.empty() ? absl::OkStatus() : Damaged("its row header is malformed");
 }
 
 // Each bucket is stored with the upper bound of the one before it.
@@ -93,7 +96,7 @@ void ReadPartitionSizes(ByteReader& reader, Statistics& statistics) {
 
 std::optional<std::string> ReadFirstComponent(ByteReader& reader, const Header& header) {
   std::vector<cql::Value> values;
-  if (header.format == Format::kNb) {
+  if (!header.format.has_typed_clustering_bounds) {
     for (auto count = reader.Big<uint32_t>(); count > 0 && reader.ok(); --count) {
       values.emplace_back(reader.ShortPrefixed());
     }
@@ -101,23 +104,27 @@ std::optional<std::string> ReadFirstComponent(ByteReader& reader, const Header& 
     ReadPrefix(reader, header.clustering_sizes, values);
   }
   const cql::Value first = values.empty() ? std::nullopt : values.front();
-  if (!first) return std::nullopt;
+  if (!first || !header.format.has_true_clustering_bounds) return std::nullopt;
   return std::string(*first);
 }
 
 absl::Status ReadStats(std::string_view bytes, Statistics& statistics) {
-  const bool legacy = statistics.header.format == Format::kNb;
+  const Format& format = statistics.header.format;
+  const bool legacy = !format.has_unsigned_times;
   ByteReader reader(bytes);
   ReadPartitionSizes(reader, statistics);
   reader.Skip(uint64_t{reader.Big<uint32_t>()} * 16 + kCommitLogPositionSize);
   statistics.min_timestamp = reader.Big<int64_t>();
   statistics.max_timestamp = reader.Big<int64_t>();
-  const auto first_expiry = reader.Big<uint32_t>();
-  if (first_expiry != (legacy ? 0x7FFFFFFFU : 0xFFFFFFFFU)) statistics.first_expiry = first_expiry;
-  reader.Skip(4);  // The last expiry.
+  for (int64_t* expiry : {&statistics.first_expiry, &statistics.last_expiry}) {
+    const auto time = reader.Big<uint32_t>();
+    if (time != (legacy ? 0x7FFFFFFFU : 0xFFFFFFFFU)) *expiry = time;
+  }
   // This one counts tombstones as 0. A flush leaves them out of the header's.
   statistics.least_ttl = std::max(reader.Big<uint32_t>(), statistics.header.base_ttl);
-  statistics.has_ttl = reader.Big<uint32_t>() != 0;
+  const auto greatest_ttl = reader.Big<uint32_t>();
+  statistics.has_ttl = greatest_ttl != 0;
+  statistics.has_withdrawn_keys = greatest_ttl == kWithdrawnTtl;
   statistics.compressed = std::bit_cast<double>(reader.Big<uint64_t>()) >= 0;
   statistics.fingerprint = Checksum(bytes.substr(0, reader.position()), statistics.fingerprint);
   reader.Skip(4);
@@ -128,14 +135,14 @@ absl::Status ReadStats(std::string_view bytes, Statistics& statistics) {
     reader.Skip(legacy ? 8 : 4);  // How many it stands for.
   }
   reader.Skip(12);  // Level and repair time.
-  if (!legacy) {
+  if (format.has_typed_clustering_bounds) {
     for (uint64_t types = reader.VInt(); types > 0 && reader.ok(); --types) reader.VIntPrefixed();
   }
   statistics.first_clustering = ReadFirstComponent(reader, statistics.header);
   statistics.last_clustering = ReadFirstComponent(reader, statistics.header);
   reader.Skip(9);  // Legacy counter shards, and the number of cells.
   statistics.rows = reader.Big<uint64_t>();
-  if (!legacy) {
+  if (format.has_key_range) {
     reader.Skip(kCommitLogPositionSize);
     reader.Skip(uint64_t{reader.Big<uint32_t>()} * 2 * kCommitLogPositionSize);
     if (reader.Byte() != 0) reader.Skip(kUuidSize);  // Pending repair.
@@ -151,8 +158,8 @@ absl::Status ReadStats(std::string_view bytes, Statistics& statistics) {
 
 }  // namespace
 
-absl::StatusOr<Statistics> ParseStatistics(std::string_view bytes, Format format) {
-  ASSIGN_OR_RETURN(const Parts parts, SplitParts(bytes));
+absl::StatusOr<Statistics> ParseStatistics(std::string_view bytes, const Format& format) {
+  ASSIGN_OR_RETURN(const Parts parts, SplitParts(bytes, format.has_statistics_checksums));
   const std::string_view partitioner = ByteReader(parts[kValidation]).ShortPrefixed();
   if (!partitioner.ends_with(".Murmur3Partitioner")) {
     return absl::UnimplementedError(

@@ -22,7 +22,7 @@ struct StoredColumn {
 
 // How Data.db encodes its rows.
 struct Header {
-  Format format = Format::kNb;
+  Format format;
   int64_t base_timestamp = 0;
   uint32_t base_expiry = 0;
   uint32_t base_ttl = 0;
@@ -33,7 +33,7 @@ struct Header {
   std::vector<StoredColumn> regular_columns;
 };
 
-// What Statistics.db says, with its checksums verified.
+// What Statistics.db says, with its checksums verified where it has them.
 struct Statistics {
   Header header;
   uint64_t partitions = 0;
@@ -43,19 +43,21 @@ struct Statistics {
   int64_t max_timestamp = 0;
   // Over all deletions and expiries, in seconds; kNever if there are none.
   int64_t first_expiry = kNever;
+  int64_t last_expiry = kNever;
   // The same times, rounded up, and merged into at most 100 points. They ascend.
   std::vector<int64_t> expiries;
   bool has_ttl = false;
-  uint32_t least_ttl = 0;  // Of the cells that expire, as far as the writer knew; else 0.
+  bool has_withdrawn_keys = false;  // Only a view has those: see kWithdrawnTtl.
+  uint32_t least_ttl = 0;           // Of the cells that expire, as far as the writer knew; else 0.
   bool compressed = false;
   // Bounds of the first clustering column, in stored order; nothing if unbounded.
   std::optional<std::string> first_clustering;
   std::optional<std::string> last_clustering;
-  cql::TokenRange tokens;  // The whole ring for nb, which does not record it.
+  cql::TokenRange tokens;  // The whole ring, unless the format records it.
   // Of the fields that tell SSTables apart and that Cassandra never rewrites.
   uint64_t fingerprint = 0;
 };
 
-absl::StatusOr<Statistics> ParseStatistics(std::string_view bytes, Format format);
+absl::StatusOr<Statistics> ParseStatistics(std::string_view bytes, const Format& format);
 
 }  // namespace saiplan::sstable

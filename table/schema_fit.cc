@@ -22,6 +22,7 @@ bool IsCompatible(const cql::Type& stored,
       (stored.kind != kAscii || declared.kind != kText)) {
     return false;
   }
+  if (stored.kind == kBlob) return true;
   if (stored.elements.size() > declared.elements.size() ||
       stored.dimensions != declared.dimensions) {
     return false;
@@ -30,6 +31,22 @@ bool IsCompatible(const cql::Type& stored,
     if (!IsCompatible(*stored.elements[i], *declared.elements[i])) return false;
   }
   return true;
+}
+
+// Cassandra 3 let ALTER TABLE give a column any type that reads its bytes as they are.
+bool WasWidened(const cql::Type& stored, const cql::Type& declared) {
+  using enum cql::Kind;
+  constexpr std::pair<cql::Kind, cql::Kind> kWidenings[] = {
+      {kInt, kVarint},    {kBigint, kVarint},    {kTimestamp, kVarint},
+      {kTimeuuid, kUuid}, {kBigint, kTimestamp}, {kTimestamp, kBigint}};
+  return (declared.kind == kBlob && stored.kind != kCounter) ||
+         std::ranges::count(kWidenings, std::pair(stored.kind, declared.kind)) > 0;
+}
+
+// CQL does not show the value column of a compact table that has none or is static.
+bool IsHidden(const cql::Schema& schema, const sstable::StoredColumn& column, bool is_static) {
+  return schema.compact_storage && !is_static &&
+         (schema.is_static_compact || column.type->kind == cql::Kind::kEmpty);
 }
 
 absl::Status Mismatch(const cql::Column& column, const std::string& stored) {
@@ -43,19 +60,18 @@ absl::Status Mismatch(const cql::Column& column, const std::string& stored) {
 absl::Status CheckTypes(const cql::Schema& schema, const sstable::Header& header) {
   const auto keys = schema.partition_key_size == 1 ? std::span(&header.key_type, 1)
                                                    : std::span(header.key_type->elements);
+  const size_t hidden_clustering = schema.is_static_compact ? 1 : 0;
   if (std::cmp_not_equal(keys.size(), schema.partition_key_size) ||
-      std::cmp_not_equal(header.clustering_types.size(), schema.clustering_size)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the schema does not fit this SSTable: its primary key has other columns",
-        schema.compact_storage ? ", as in a COMPACT STORAGE table, which saiplan cannot read"
-                               : ""));
+      header.clustering_types.size() != schema.clustering_size + hidden_clustering) {
+    return absl::FailedPreconditionError(
+        "the schema does not fit this SSTable: its primary key has other columns");
   }
   for (size_t i = 0; i < keys.size(); ++i) {
     if (!IsCompatible(*keys[i], *schema.columns[i].type)) {
       return Mismatch(schema.columns[i], keys[i]->ToString());
     }
   }
-  for (size_t i = 0; i < header.clustering_types.size(); ++i) {
+  for (size_t i = 0; std::cmp_less(i, schema.clustering_size); ++i) {
     const cql::Column& column = schema.columns[keys.size() + i];
     const cql::MarshalType& stored = header.clustering_types[i];
     if (!IsCompatible(*stored.type, *column.type) || stored.reversed != column.descending) {
@@ -66,10 +82,12 @@ absl::Status CheckTypes(const cql::Schema& schema, const sstable::Header& header
     const bool is_static = role == cql::ColumnRole::kStatic;
     for (const auto& stored : is_static ? header.static_columns : header.regular_columns) {
       const std::optional<int> index = schema.FindColumn(stored.name);
-      if (!index || schema.drop_times.contains(stored.name)) continue;
+      if (!index || schema.drop_times.contains(stored.name) || IsHidden(schema, stored, is_static))
+        continue;
       const cql::Column& column = schema.columns[*index];
       if (column.role != role || stored.multi_cell != column.type->multi_cell ||
-          !IsCompatible(*stored.type, *column.type)) {
+          !(IsCompatible(*stored.type, *column.type) ||
+            (!header.format.is_after_cassandra_3 && WasWidened(*stored.type, *column.type)))) {
         return Mismatch(column, stored.type->ToString() + (is_static ? " STATIC" : ""));
       }
     }
@@ -93,6 +111,7 @@ absl::Status CheckSchemaFits(const cql::Schema& schema, bool lists_every_drop,
       return About(sstable.data().location(), fits);
     for (const auto* columns : {&header.static_columns, &header.regular_columns}) {
       for (const sstable::StoredColumn& column : *columns) {
+        if (IsHidden(schema, column, columns == &header.static_columns)) continue;
         stored.try_emplace(column.name, &sstable);
         const auto drop = schema.drop_times.find(column.name);
         if (may_be_newer && drop != schema.drop_times.end() && !schema.FindColumn(column.name) &&
@@ -108,7 +127,7 @@ absl::Status CheckSchemaFits(const cql::Schema& schema, bool lists_every_drop,
   for (const auto& [name, sstable] : stored) {
     if (schema.FindColumn(name)) {
       any_fits = true;
-    } else if (!schema.drop_times.contains(name) && !schema.compact_storage) {
+    } else if (!schema.drop_times.contains(name)) {
       unknown.push_back(cql::QuoteIdentifier(name));
       if (holder == nullptr) holder = sstable;
     }

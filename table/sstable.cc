@@ -62,7 +62,7 @@ absl::Status SSTable::Open(const View& view) {
   const sai::FileGroup lasting = {metadata_files_[kData], metadata_files_[kCompression],
                                   metadata_files_[kChecksums]};
   ASSIGN_OR_RETURN(key_, KeyOf(view, "data", lasting));
-  ASSIGN_OR_RETURN(const std::string metadata_key,
+  ASSIGN_OR_RETURN(metadata_key_,
                    KeyOf(view, key_, std::span(metadata_files_).subspan(kStatistics, 1)));
   // The offsets of a large remote SSTable's chunks wait until it is known which are needed.
   const storage::File* compression = metadata_files_[kCompression];
@@ -70,12 +70,12 @@ absl::Status SSTable::Open(const View& view) {
                             compression->size() <= view.thresholds().largest_unpaged_bytes ||
                             view.cache().Has(view, *compression) ||
                             !view.cache().WouldKeep(*compression);
-  ASSIGN_OR_RETURN(metadata_, view.Get<Metadata>(metadata_key + (with_offsets ? "" : "-"),
+  ASSIGN_OR_RETURN(metadata_, view.Get<Metadata>(metadata_key_ + (with_offsets ? "" : "-"),
                                                  [&](const View& maker) {
                                                    return ReadMetadata(maker, with_offsets);
                                                  }));
   chunks_ = metadata_->chunks;
-  if (!with_offsets) chunks_.set_source(OffsetSource(view));
+  if (!with_offsets && chunks_.dictionary() == nullptr) chunks_.set_source(OffsetSource(view));
   sai_status_ = sai::CheckSharedFiles(files_, has_clustering());
   return absl::OkStatus();
 }
@@ -96,6 +96,28 @@ sstable::ChunkMap::Source SSTable::OffsetSource(const View& view) const {
   return {file.location(), read};
 }
 
+absl::StatusOr<sstable::ChunkMap> SSTable::ReadChunkMap(const View& view, bool with_offsets) const {
+  using sstable::ChunkMap;
+  const storage::File* info = metadata_files_[kCompression];
+  if (info == nullptr) {
+    const storage::File* checksums = metadata_files_[kChecksums];
+    if (checksums == nullptr) return ChunkMap::Uncompressed(std::nullopt, data().size());
+    ASSIGN_OR_RETURN(storage::Blob blob, view.Load(*checksums));
+    return About(checksums->location(), ChunkMap::Uncompressed(std::move(blob), data().size()));
+  }
+  if (!with_offsets) {
+    ASSIGN_OR_RETURN(
+        const storage::Blob start,
+        ReadByPages(view, view.cache(), *info, {0, std::min(info->size(), kLongestChunkHeader)},
+                    view.thresholds().page_bytes));
+    auto map = ChunkMap::WithoutOffsets(files_.format(), start.bytes, info->size(), data().size());
+    if (!map.ok() || !map->lacks_dictionary()) return About(info->location(), std::move(map));
+  }
+  ASSIGN_OR_RETURN(storage::Blob blob, view.Load(*info));
+  return About(info->location(),
+               ChunkMap::Compressed(files_.format(), std::move(blob), data().size()));
+}
+
 absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const View& view, bool with_offsets) const {
   Metadata metadata;
   const storage::File& statistics = *metadata_files_[kStatistics];
@@ -103,26 +125,11 @@ absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const View& view, bool w
   ASSIGN_OR_RETURN(metadata.statistics,
                    About(statistics.location(), ParseStatistics(bytes.bytes, files_.format())));
 
-  const storage::File* compression = metadata_files_[kCompression];
-  if (compression == nullptr && metadata.statistics.compressed) {
+  if (metadata_files_[kCompression] == nullptr && metadata.statistics.compressed) {
     return absl::FailedPreconditionError(
         absl::StrCat(files_.prefix(), "CompressionInfo.db is missing beside ", data().location()));
   }
-  const storage::File* map = compression != nullptr ? compression : metadata_files_[kChecksums];
-  std::optional<storage::Blob> blob;
-  if (map != nullptr) {
-    ASSIGN_OR_RETURN(blob, with_offsets
-                               ? view.Load(*map)
-                               : ReadByPages(view, view.cache(), *map,
-                                             {0, std::min(map->size(), kLongestChunkHeader)},
-                                             view.thresholds().page_bytes));
-  }
-  absl::StatusOr<sstable::ChunkMap> chunks =
-      !blob || map != compression ? sstable::ChunkMap::Uncompressed(blob, data().size())
-      : with_offsets ? sstable::ChunkMap::Compressed(*blob, data().size())
-                     : sstable::ChunkMap::WithoutOffsets(blob->bytes, map->size(), data().size());
-  ASSIGN_OR_RETURN(metadata.chunks,
-                   About((map != nullptr ? *map : data()).location(), std::move(chunks)));
+  ASSIGN_OR_RETURN(metadata.chunks, ReadChunkMap(view, with_offsets));
   if (metadata.chunks.data_size() < metadata.statistics.partitions) {
     return Damaged(data().location(), " is too short for its ", metadata.statistics.partitions,
                    " partitions");
@@ -136,7 +143,7 @@ absl::StatusOr<SSTable::Metadata> SSTable::ReadMetadata(const View& view, bool w
 
 cql::TokenRange SSTable::StatedTokens(const View& view) const {
   const storage::File* summary = files_.summary_or_rows();
-  if (files_.format() != sstable::Format::kNb || summary == nullptr) return statistics().tokens;
+  if (files_.format().has_key_range || summary == nullptr) return statistics().tokens;
   const auto read = [&](const View& maker) -> absl::StatusOr<Stated> {
     ASSIGN_OR_RETURN(const sstable::IndexFile file, OpenByPages(maker, *summary));
     ASSIGN_OR_RETURN(const cql::TokenRange tokens, sstable::TokensOfSummary(file));

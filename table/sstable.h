@@ -34,9 +34,14 @@ class SSTable {
   int node() const { return node_; }
   const std::string& key() const { return key_; }  // The identity of its data.
   const sstable::Statistics& statistics() const { return metadata_->statistics; }
-  const sstable::Header& header() const { return statistics().header; }
+  const std::string& metadata_key() const { return metadata_key_; }  // With Statistics.db.
+  const sstable::Header& header() const { return header_ ? *header_ : statistics().header; }
+  // Corrects what Statistics.db says.
+  void set_header(sstable::Header header) {
+    header_ = std::make_shared<const sstable::Header>(std::move(header));
+  }
   const sstable::ChunkMap& chunks() const { return chunks_; }
-  // For nb, they come from Summary.db. That has no checksum, so they must not prune.
+  // Before oa, they come from Summary.db. That has no checksum, so they must not prune.
   cql::TokenRange StatedTokens(const View& view) const;
   bool has_clustering() const { return !header().clustering_types.empty(); }
   // Why SAI's shared files cannot be used, if some are missing.
@@ -72,12 +77,15 @@ class SSTable {
     static size_t memory() { return sizeof(Metadata); }
   };
   absl::StatusOr<Metadata> ReadMetadata(const View& view, bool with_offsets) const;
+  absl::StatusOr<sstable::ChunkMap> ReadChunkMap(const View& view, bool with_offsets) const;
   sstable::ChunkMap::Source OffsetSource(const View& view) const;
 
   sstable::Files files_;
   int node_;
   sai::FileGroup metadata_files_;
   std::string key_;
+  std::string metadata_key_;
+  std::shared_ptr<const sstable::Header> header_;
   std::shared_ptr<const Metadata> metadata_;
   sstable::ChunkMap chunks_;
   absl::Status sai_status_;

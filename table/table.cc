@@ -9,6 +9,7 @@
 #include "base/digest.h"
 #include "base/status.h"
 #include "table/backups.h"
+#include "table/old_headers.h"
 #include "table/schema_fit.h"
 #include "table/stored_types.h"
 
@@ -79,11 +80,15 @@ absl::StatusOr<Table> Table::Read(const View& view, storage::Snapshot snapshot) 
   RETURN_IF_ERROR(table.OpenSSTables(view));
   ASSIGN_OR_RETURN(table.newest_backup_write_, SortOutBackups(table.snapshot_, table.sstables_));
   RETURN_IF_ERROR(table.ReadSchema(view));
-  if (!table.schema_->undefined_types.empty()) {
+  RETURN_IF_ERROR(table.SettleOldHeaders(view));
+  if (!table.schema_->undefined_types.empty() || !table.schema_->undefined_base.empty()) {
     table.snapshot_.stored_types = DefineStoredTypes(*table.schema_, table.sstables_);
     RETURN_IF_ERROR(table.ReadSchema(view));
   }
   RETURN_IF_ERROR(table.CheckSchema());
+  if (std::optional<cql::Schema> adapted = AdaptToFiles(*table.schema_, table.sstables_)) {
+    table.schema_ = std::make_shared<const cql::Schema>(*std::move(adapted));
+  }
   table.GroupReplicas();
   return table;
 }
@@ -169,6 +174,27 @@ absl::Status Table::OpenSSTables(const View& view) {
   return view.pool(is_local_).ForEachIf(!is_local_ || sstables_.size() >= kLeastParallelOpen,
                                         sstables_.size(),
                                         [&](size_t index) { return sstables_[index].Open(view); });
+}
+
+absl::Status Table::SettleOldHeaders(const View& view) {
+  const auto is_old = [](const SSTable& sstable) {
+    return !sstable.files().format().is_after_cassandra_3;
+  };
+  if (std::ranges::none_of(sstables_, is_old)) return absl::OkStatus();
+  // A later release may not have rewritten any file yet. Its schemas have this option.
+  const std::string own =
+      snapshot_.is_schema_given ? snapshot_.schema_then.value_or("") : snapshot_.schema;
+  is_of_cassandra_3_ = std::ranges::all_of(sstables_, is_old) &&
+                       own.find("additional_write_policy") == std::string::npos;
+
+  const uint64_t sample = view.thresholds().one_read_bytes;
+  return view.pool(is_local_).ForEach(sstables_.size(), [&](size_t index) {
+    const storage::File& data = sstables_[index].data();
+    const uint64_t checked_bytes = is_small_ || data.size() <= sample ? UINT64_MAX
+                                   : data.is_local()                  ? sample
+                                                                      : 0;
+    return SettleOldHeader(view, *schema_, checked_bytes, sstables_[index]);
+  });
 }
 
 void Table::GroupReplicas() {

@@ -43,6 +43,8 @@ class Table {
   bool is_local() const { return is_local_; }
   // Whether it costs next to nothing to check the indexes against Data.db.
   bool is_small() const { return is_small_; }
+  // Cassandra 3 has its own rule for writes with equal timestamps.
+  bool is_of_cassandra_3() const { return is_of_cassandra_3_; }
   size_t memory() const;
 
  private:
@@ -50,6 +52,7 @@ class Table {
   absl::Status CheckSchema();
   absl::Status ReadSchema(const View& view);
   absl::Status OpenSSTables(const View& view);
+  absl::Status SettleOldHeaders(const View& view);
   void GroupReplicas();
 
   storage::Snapshot snapshot_;
@@ -62,6 +65,7 @@ class Table {
   std::vector<size_t> set_of_range_;
   bool is_local_ = true;
   bool is_small_ = false;
+  bool is_of_cassandra_3_ = false;
 };
 
 }  // namespace saiplan

@@ -12,7 +12,7 @@ file(GLOB full CONFIGURE_DEPENDS full/*.cc)
 add_executable(saiplan-full ${full})
 target_link_libraries(saiplan-full PRIVATE
   saiplan_cli saiplan_engine saiplan_network saiplan_flight_description saiplan_client
-  Parquet::parquet_shared ICU::uc)
+  Parquet::parquet_shared ICU::uc nlohmann_json::nlohmann_json)
 set_source_files_properties(full/row_formats.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 add_executable(saiplan quick/main.cc)

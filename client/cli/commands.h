@@ -22,6 +22,8 @@ struct Job {
 
 absl::Status Plan(const Job& job, Client& client);
 absl::Status Scan(const Job& job, Client& client);
+absl::Status Export(const Job& job, Client& client);
+absl::Status Ls(const Job& job, Client& client);
 absl::Status Describe(const Job& job, Client& client);
 absl::Status Values(const Job& job, Client& client);
 absl::Status Warm(const Job& job, LocalClient& client);
@@ -41,7 +43,8 @@ struct Program {
                                              absl::Duration timeout) = nullptr;
   decltype(Client::Connect)* connect = nullptr;
   absl::Status (*serve)(const server::Config&) = nullptr;
-  decltype(Scan)* scan = nullptr;
+  absl::Status (*serve_parent)(const server::Config&) = nullptr;
+  decltype(Scan)* write_rows = nullptr;  // For the commands that do.
 };
 
 int Main(const Program& program, int argc, char** argv);

@@ -50,10 +50,20 @@ CLI::Option* Add(CLI::App& command, const std::string& name, const std::string& 
 }
 
 void AddSources(CLI::App& command, Flags& flags) {
-  Add(command, "SOURCE", "", flags.sources, "Snapshot folders or URLs of one table")->required();
+  Add(command, "SOURCE", "", flags.sources, "A data directory, snapshot, backup or cluster")
+      ->required();
+}
+
+void AddTables(CLI::App& command, Flags& flags) {
+  AddSources(command, flags);
+  Add(command, "--keyspace", "NAME", flags.keyspaces, "May repeat [all but Cassandra's own]")
+      ->allow_extra_args(false);
+  Add(command, "--table", "[KS.]TABLE", flags.tables, "May repeat [all]")->allow_extra_args(false);
+}
+
+// How the sources are read.
+void AddReading(CLI::App& command, Flags& flags) {
   Add(command, "--schema", "FILE", flags.schema_file, "What DESCRIBE ... WITH INTERNALS prints");
-  Add(command, "--table", "NAME", flags.table,
-      "Which of the schema's tables, if nothing else says");
   Add(command, "--now", "TIME", flags.now, "Reference time for TTLs, in ISO 8601 [the snapshot's]");
   Add(command, "--token-map", "FILE", flags.token_map_file, "Which node each folder belongs to");
   Add(command, "--datacenter", "NAME", flags.datacenter, "Where to read [the contact node's]");
@@ -61,6 +71,12 @@ void AddSources(CLI::App& command, Flags& flags) {
   Add(command, "--snapshot-ttl", "TIME", flags.snapshot_ttl, "Life of a snapshot made here [6h]");
   Add(command, "--timeout", "TIME", flags.timeout, "Deadline of each request [none]");
   AddSettings(command, flags);
+}
+
+void AddTable(CLI::App& command, Flags& flags) {
+  AddSources(command, flags);
+  Add(command, "--table", "[KS.]TABLE", flags.table, "Which table, if there are several");
+  AddReading(command, flags);
 }
 
 void AddServer(CLI::App& command, Flags& flags) {
@@ -93,28 +109,54 @@ void AddPlanning(CLI::App& command, Flags& flags) {
   Add(command, "--slice", "START,END", flags.slice, "Only the tokens (START, END]");
   command.add_flag("--bypass-result-cache", flags.bypass_result_cache,
                    "Use no cached work that depends on the filter");
-  AddSources(command, flags);
+  AddTable(command, flags);
   AddServer(command, flags);
 }
 
+// How Parquet and Arrow hold values.
+void AddTypes(CLI::App& command, Flags& flags) {
+  Add(command, "--partition-by", "COLUMN", flags.partition_by,
+      "A Parquet folder per value; or day(COLUMN), month(COLUMN)");
+  command.add_flag("--big-numbers-as-text", flags.big_numbers_as_text,
+                   "Read varint and decimal as strings");
+  Add(command, "--decimal-scale", "N", flags.decimal_scale, "Scale of Arrow decimals [19]");
+  command.add_flag("--uuids-as-text", flags.uuids_as_text, "Read UUIDs as strings");
+  command.add_flag("--native-types", flags.native_types,
+                   "Use Parquet's UUID and TIME types, which Spark cannot read");
+}
+
+void AddOutput(CLI::App& command, Flags& flags) {
+  AddFormat(command, flags, {"table", "json", "csv", "arrow", "parquet"});
+  CLI::Option* output =
+      Add(command, "--output", "PATH", flags.output, "A file; for Parquet, a folder or bucket URL");
+  command.add_flag("--overwrite", flags.overwrite, "Replace existing output")->needs(output);
+  AddTypes(command, flags);
+  command.add_flag("--csv-exact", flags.csv_exact,
+                   "Put no ' before text that looks like a formula");
+  Add(command, "--csv-null", "TEXT", flags.csv_null, "What CSV has for null [nothing]");
+}
+
 void AddScan(CLI::App& scan, Flags& flags) {
-  AddFormat(scan, flags, {"table", "json", "csv", "arrow", "parquet"});
-  Add(scan, "--columns", "A,B", flags.columns, "Names, or functions such as writetime(c) [all]");
+  Add(scan, "--columns", "A,B", flags.columns, "Names, *, or functions such as writetime(c) [*]");
   Add(scan, "--limit", "N", flags.limit, "The most rows")
       ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
-  CLI::Option* output =
-      Add(scan, "--output", "PATH", flags.output, "A file; for Parquet, a folder or bucket URL");
-  scan.add_flag("--overwrite", flags.overwrite, "Replace existing output")->needs(output);
-  Add(scan, "--partition-by", "COLUMN", flags.partition_by, "A Parquet folder per value");
-  scan.add_flag("--big-numbers-as-text", flags.big_numbers_as_text,
-                "Read varint and decimal as strings");
-  Add(scan, "--decimal-scale", "N", flags.decimal_scale, "Scale of Arrow decimals [19]");
-  scan.add_flag("--uuids-as-text", flags.uuids_as_text, "Read UUIDs as strings");
-  scan.add_flag("--native-types", flags.native_types,
-                "Use Parquet's UUID and TIME types, which Spark cannot read");
-  scan.add_flag("--csv-exact", flags.csv_exact, "Put no ' before text that looks like a formula");
-  Add(scan, "--csv-null", "TEXT", flags.csv_null, "What CSV has for null [nothing]");
+  AddOutput(scan, flags);
   AddPlanning(scan, flags);
+}
+
+void AddExport(CLI::App& command, Flags& flags) {
+  Add(command, "--output", "PATH", flags.output,
+      "A folder or bucket URL, which gets KEYSPACE/TABLE/")
+      ->required();
+  Add(command, "--where-in", "TABLE FILTER", flags.where_in,
+      "Just this table's matching rows; may repeat")
+      ->allow_extra_args(false);
+  command.add_flag("--overwrite", flags.overwrite,
+                   "Replace tables that were written from other data");
+  AddTypes(command, flags);
+  AddTables(command, flags);
+  AddReading(command, flags);
+  AddServer(command, flags);
 }
 
 // Empty if the name's ending is not a format's.
@@ -170,16 +212,26 @@ std::string Completion(const CLI::App& app, std::string_view shell) {
 
 std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   Flags flags;
-  CLI::App app("Plans and reads filtered scans of Cassandra 5 snapshots, using their SAI indexes.",
+  CLI::App app("Plans and reads filtered scans of Cassandra snapshots, using their SAI indexes.",
                "saiplan");
   app.set_version_flag("--version", "saiplan " SAIPLAN_VERSION);
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   app.get_formatter()->enable_footer_formatting(false);
   app.footer(
-      "Examples:\n  saiplan plan SNAPSHOT --where \"age > 30 AND gender = 'female'\"\n"
+      "Examples:\n  saiplan ls /var/lib/cassandra/data\n"
+      "  saiplan plan SNAPSHOT --where \"age > 30 AND gender = 'female'\"\n"
       "  saiplan scan SNAPSHOT --where 'age > 30' --format parquet --output adults\n"
       "  saiplan serve --allow /var/lib/cassandra/data\n  saiplan plan --help");
+
+  CLI::App& ls = AddCommand(app, "ls", "List tables, and their snapshots or backups",
+                            "  saiplan ls /var/lib/cassandra/data\n"
+                            "  saiplan ls medusa+s3://backups/prod --keyspace shop --format json");
+  AddFormat(ls, flags, {"table", "json"});
+  AddTables(ls, flags);
+  Add(ls, "--timeout", "TIME", flags.timeout, "Deadline of the request [none]");
+  AddSettings(ls, flags);
+  AddServer(ls, flags);
 
   CLI::App& plan =
       AddCommand(app, "plan", "Turn a filter into token and byte ranges",
@@ -196,10 +248,17 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
                  "  saiplan scan SNAPSHOT --format parquet --output s3://lake/people");
   AddScan(scan, flags);
 
+  AddExport(AddCommand(app, "export", "Write many tables as Parquet",
+                       "  saiplan export 'medusa+s3://backups/prod?backup=latest' --keyspace shop "
+                       "--output s3://lake/today\n"
+                       "  saiplan export 'DATA?snapshot=latest' --where-in shop.orders 'customer = "
+                       "7' --output found"),
+            flags);
+
   CLI::App& describe = AddCommand(app, "describe", "Show columns, indexes and SSTables",
                                   "  saiplan describe SNAPSHOT");
   AddFormat(describe, flags, {"table", "json"});
-  AddSources(describe, flags);
+  AddTable(describe, flags);
   AddServer(describe, flags);
 
   CLI::App& values = AddCommand(app, "values", "List an indexed column's distinct values",
@@ -207,17 +266,17 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   Add(values, "--column", "NAME", flags.column, "The column")->required();
   values.add_flag("--exact", flags.exact, "Reconcile rows, for exact values and counts");
   AddFormat(values, flags, {"table", "json"});
-  AddSources(values, flags);
+  AddTable(values, flags);
   AddServer(values, flags);
 
   CLI::App& verify =
       AddCommand(app, "verify", "Check each index against Data.db", "  saiplan verify SNAPSHOT");
   AddFormat(verify, flags, {"table", "json"});
-  AddSources(verify, flags);
+  AddTable(verify, flags);
 
-  AddSources(AddCommand(app, "warm", "Fill the cache for a table",
-                        "  saiplan warm s3://backups/shop/orders"),
-             flags);
+  AddTable(AddCommand(app, "warm", "Fill the cache for a table",
+                      "  saiplan warm s3://backups/shop/orders"),
+           flags);
 
   CLI::App& cache = AddCommand(app, "cache", "Show or clear the cache",
                                "  saiplan cache stats\n  saiplan cache clear");
@@ -232,6 +291,11 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
                                "  saiplan serve --config /etc/saiplan/saiplan.yaml");
   serve.add_flag("--print-config", flags.print_config, "Print the settings in force, and exit");
   AddSettings(serve, flags);
+
+  AddSettings(AddCommand(app, "engine",
+                         "Serve just the process that starts this, as the clients' own engines do",
+                         "  saiplan engine --threads 4 --memory 2GiB"),
+              flags);
 
   std::string shell;
   Add(AddCommand(app, "completion", "Print a shell's completion script",
@@ -250,6 +314,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
     return kUsageError;
   }
   flags.command = app.get_subcommands().front()->get_name();
+  if (flags.command == "export") flags.format = "parquet";
   if (flags.format.empty()) flags.format = FormatOfName(flags.output);
   if (flags.command != "completion") return flags;
   std::cout << Completion(app, shell);

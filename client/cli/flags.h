@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -23,6 +24,11 @@ struct Flags {
   std::vector<std::string> sources;
   std::string schema_file;
   std::string table;
+  // For the commands that take many tables.
+  std::vector<std::string> keyspaces;
+  std::vector<std::string> tables;
+  std::vector<std::pair<std::string, std::string>> where_in;
+  std::string statement;  // Of `sql`.
   std::string token_map_file;
   std::string datacenter;
   std::string consistency;
@@ -60,6 +66,8 @@ struct Flags {
 
   std::string column;
   bool exact = false;
+
+  bool writes_rows() const { return command == "scan" || command == "export" || command == "sql"; }
 };
 
 // The flags, or an exit code if there is nothing left to do: after help, or a mistake.

@@ -49,7 +49,8 @@ absl::Status RunOn(const Program& program, const Job& job, Client& client) {
   if (job.flags.command == "plan") return Plan(job, client);
   if (job.flags.command == "describe") return Describe(job, client);
   if (job.flags.command == "values") return Values(job, client);
-  return program.scan(job, client);
+  if (job.flags.command == "ls") return Ls(job, client);
+  return program.write_rows(job, client);
 }
 
 // Whether all was found in order.
@@ -67,10 +68,14 @@ absl::StatusOr<bool> Run(const Program& program, const Flags& flags, Output& out
     RETURN_IF_ERROR(flags.print_config ? output.Write(ToYaml(config)) : program.serve(config));
     return true;
   }
+  if (flags.command == "engine") {
+    RETURN_IF_ERROR(program.serve_parent(config));
+    return true;
+  }
   ASSIGN_OR_RETURN(const v1::PlanRequest request, ToRequest(flags));
   ASSIGN_OR_RETURN(const ConnectOptions connect, ToConnectOptions(flags));
   const Job job{flags, config, request, output};
-  if (flags.command == "scan") Interrupts::Hold();
+  if (flags.writes_rows()) Interrupts::Hold();
   if (!flags.server.empty()) {
     ASSIGN_OR_RETURN(const std::unique_ptr<Client> remote, program.connect(connect));
     RETURN_IF_ERROR(RunOn(program, job, *remote));

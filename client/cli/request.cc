@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -25,15 +26,21 @@ absl::StatusOr<absl::Duration> ParseTime(std::string_view flag, std::string_view
   return NotA(flag, text, "a time such as 500ms, 30s or 2h");
 }
 
-// Splits at commas outside of quotes and parentheses.
+// Splits at commas outside of quotes and brackets.
 std::vector<std::string> SplitColumns(std::string_view text) {
   std::vector<std::string> columns(1);
-  bool quoted = false;
+  char quote = 0;
   int depth = 0;
   for (const char letter : text) {
-    if (letter == '"') quoted = !quoted;
-    if (!quoted) depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
-    if (letter == ',' && !quoted && depth == 0) {
+    if (quote != 0) {
+      if (letter == quote) quote = 0;
+    } else if (letter == '"' || (letter == '\'' && depth > 0)) {
+      quote = letter;
+    } else {
+      depth += static_cast<int>(letter == '(' || letter == '[') -
+               static_cast<int>(letter == ')' || letter == ']');
+    }
+    if (letter == ',' && quote == 0 && depth == 0) {
       columns.emplace_back();
     } else {
       columns.back() += letter;
@@ -127,12 +134,26 @@ absl::StatusOr<v1::PlanRequest> ToRequest(const Flags& flags) {
   v1::PlanRequest request;
   RETURN_IF_ERROR(SetSources(flags, request));
   RETURN_IF_ERROR(SetPlanning(flags, request));
-  if (flags.command == "scan") SetReading(flags, *request.mutable_read());
+  if (flags.writes_rows()) SetReading(flags, *request.mutable_read());
   for (const auto& [name, text] :
        {std::pair{"the filter", &request.filter()}, std::pair{"the schema", &request.schema()}}) {
     if (!cql::IsUtf8(*text)) return Invalid(name, " is not UTF-8; save it as UTF-8");
   }
   return request;
+}
+
+std::vector<std::string> TablePatterns(const Flags& flags) {
+  std::vector<std::string> patterns;
+  for (const std::string& table :
+       flags.tables.empty() ? std::vector<std::string>{"*"} : flags.tables) {
+    if (flags.keyspaces.empty() || absl::StrContains(table, '.')) {
+      patterns.push_back(table);
+      continue;
+    }
+    for (const std::string& keyspace : flags.keyspaces)
+      patterns.push_back(absl::StrCat(keyspace, ".", table));
+  }
+  return patterns;
 }
 
 absl::StatusOr<ConnectOptions> ToConnectOptions(const Flags& flags) {

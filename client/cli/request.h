@@ -11,6 +11,9 @@ namespace saiplan::cli {
 absl::StatusOr<v1::PlanRequest> ToRequest(const Flags& flags);
 absl::StatusOr<ConnectOptions> ToConnectOptions(const Flags& flags);
 
+// What --keyspace and --table name, as patterns of the API.
+std::vector<std::string> TablePatterns(const Flags& flags);
+
 inline bool IsUrl(std::string_view path) { return path.find("://") != std::string_view::npos; }
 
 }  // namespace saiplan::cli

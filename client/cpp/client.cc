@@ -140,6 +140,11 @@ class RemoteClient final : public Client {
     return One<v1::DescribeTableResponse>(&PlannerStub::DescribeTable, request);
   }
 
+  absl::Status ListTables(const v1::ListTablesRequest& request,
+                          Visitor<v1::ListTablesResponse> visit) override {
+    return Each(&PlannerStub::ListTables, request, visit);
+  }
+
   absl::StatusOr<v1::PinResponse> Pin(const v1::PinRequest& request) override {
     return One<v1::PinResponse>(&PlannerStub::Pin, request);
   }

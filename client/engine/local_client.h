@@ -46,6 +46,10 @@ class LocalClient : public Client {
       const v1::DescribeTableRequest& request) override {
     return Run([&](server::Call& call) { return service_.DescribeTable(call, request); });
   }
+  absl::Status ListTables(const v1::ListTablesRequest& request,
+                          Visitor<v1::ListTablesResponse> visit) override {
+    return Run([&](server::Call& call) { return service_.ListTables(call, request, visit); });
+  }
   absl::StatusOr<v1::PinResponse> Pin(const v1::PinRequest& request) override {
     return Run([&](server::Call& call) { return service_.Pin(call, request); });
   }

@@ -103,8 +103,12 @@ class Rewriter {
       return Everything(predicate, "unsupported_test", "no index holds nulls");
     }
     if (operand.source == Source::kToken) return RewriteToken(predicate, is_required);
-    if (operand.source == Source::kTtl) {
+    if (operand.source == Source::kTtl || operand.source == Source::kTtls) {
       return Everything(predicate, "unsupported_test", "no index holds TTLs");
+    }
+    if (operand.source == Source::kWritetimes || operand.source == Source::kPart) {
+      return Everything(predicate, "unsupported_test",
+                        "no index holds parts of a value or their times");
     }
     const cql::Column& column = schema_.columns[operand.column];
     const bool is_first_clustering = column.role == cql::ColumnRole::kClustering &&
@@ -239,7 +243,7 @@ void NumberLookups(Query& query) {
 
 // Statistics bound a column in its stored order, which for these types is not that of filters.
 bool HasOtherSqlOrder(const cql::Type& type) {
-  return type.kind == cql::Kind::kInet || !type.elements.empty();
+  return type.kind == cql::Kind::kInet || type.IsNested() || type.HoldsLegacy();
 }
 
 bool MayHold(const cql::Predicate& predicate, const cql::Schema& schema,

@@ -114,6 +114,7 @@ void ColumnBuilder::ChooseScalar(const TypeOptions& options) {
       {Kind::kSmallint, Form::kTwoBytes, arrow::int16()},
       {Kind::kInt, Form::kFourBytes, arrow::int32()},
       {Kind::kBigint, Form::kEightBytes, arrow::int64()},
+      {Kind::kCounter, Form::kEightBytes, arrow::int64()},
       {Kind::kFloat, Form::kFourBytes, arrow::float32()},
       {Kind::kDouble, Form::kEightBytes, arrow::float64()},
       {Kind::kDate, Form::kDate, arrow::date32()}};
@@ -243,7 +244,9 @@ absl::Status ColumnBuilder::Convert(std::string_view value) {
         return absl::OutOfRangeError(absl::StrCat(
             "a ", type_->ToString(), " does not fit ", arrow_type_->ToString(),
             "; read it with --big-numbers-as-text (big_numbers_as_text)",
-            type_->kind == Kind::kDecimal ? " or another --decimal-scale (decimal_scale)" : ""));
+            type_->kind == Kind::kDecimal ? " or another --decimal-scale (decimal_scale)" : "",
+            ". For this column alone, give the columns *,CAST(NAME AS text)",
+            type_->kind == Kind::kDecimal ? " or *,CAST(NAME AS decimal(38, SCALE))" : ""));
       }
       if (scaled.ok()) values_.Append(*scaled);
       return scaled.status();

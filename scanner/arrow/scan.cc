@@ -25,20 +25,34 @@ constexpr size_t kMaxKeyBytes = 65535;  // Cassandra's limit.
 // Arrow gives a null vector all of its elements.
 constexpr size_t kMaxNullRowBytes = size_t{16} << 20;
 
-void MarkColumns(const cql::Operand& operand, std::vector<bool>& wanted) {
-  if (operand.source != cql::Operand::Source::kToken) wanted[operand.column] = true;
-}
+// What a scan needs of each row.
+struct Needs {
+  Needs(const cql::Schema& schema, const ScanOptions& options) : columns(schema.columns.size()) {
+    for (const cql::Operand& operand : options.columns) Add(operand);
+    Add(options.filter);
+  }
 
-void MarkColumns(const cql::Filter& filter, std::vector<bool>& wanted) {
-  if (filter.op == cql::Filter::Op::kLeaf) MarkColumns(filter.predicate.operand, wanted);
-  for (const cql::Filter& child : filter.children) MarkColumns(child, wanted);
-}
+  void Add(const cql::Operand& operand) {
+    using enum cql::Operand::Source;
+    if (operand.source != kToken) columns[operand.column] = true;
+    if (operand.source == kWritetimes || operand.source == kTtls) timed.push_back(operand.column);
+  }
 
-std::vector<bool> WantedColumns(const cql::Schema& schema, const ScanOptions& options) {
-  std::vector<bool> wanted(schema.columns.size());
-  for (const cql::Operand& operand : options.columns) MarkColumns(operand, wanted);
-  MarkColumns(options.filter, wanted);
-  return wanted;
+  void Add(const cql::Filter& filter) {
+    if (filter.op == cql::Filter::Op::kLeaf) Add(filter.predicate.operand);
+    for (const cql::Filter& child : filter.children) Add(child);
+  }
+
+  std::vector<bool> columns;
+  std::vector<int> timed;
+};
+
+TypeOptions TypesOf(const cql::Operand& operand, TypeOptions types) {
+  using enum TypeOptions::Rendering;
+  if (operand.as_text && types.rendering == kTyped) types.rendering = kText;
+  types.decimal_scale = operand.decimal_scale.value_or(types.decimal_scale);
+  if (operand.decimal_scale) types.big_numbers_as_text = false;
+  return types;
 }
 
 // A key that no row can have would sort anywhere, and rows would be skipped unseen.
@@ -65,17 +79,16 @@ class ArrowScan final : public Scan {
         split_(std::move(split)),
         options_(std::move(options)),
         schema_(std::move(schema)),
-        rows_(context, *table_, split_, options_.reference_time,
-              WantedColumns(table_->schema(), options_)),
+        needs_(table_->schema(), options_),
+        rows_(context, *table_, split_, options_.reference_time, needs_.columns, needs_.timed),
         rows_left_(options_.limit.value_or(std::numeric_limits<uint64_t>::max())) {
     size_t least_bytes = 1;
     std::vector<int> uses(table_->schema().columns.size());
     for (const cql::Operand& operand : options_.columns) {
-      least_bytes += builders_.emplace_back(*operand.type, options_.types).least_bytes();
-      may_swell_ |=
-          builders_.back().may_swell() || ((operand.source == cql::Operand::Source::kColumn ||
-                                            operand.source == cql::Operand::Source::kLower) &&
-                                           ++uses[operand.column] > 1);
+      least_bytes +=
+          builders_.emplace_back(*operand.type, TypesOf(operand, options_.types)).least_bytes();
+      may_swell_ |= builders_.back().may_swell() ||
+                    (operand.type->ScalarSize() < 0 && ++uses[operand.column] > 1);
     }
     batch_rows_ = std::min(options_.batch_rows == 0 ? kDefaultBatchRows : options_.batch_rows,
                            kBatchBytes / least_bytes + 1);
@@ -128,7 +141,8 @@ class ArrowScan final : public Scan {
     auto order = std::pair(rows_.row().token, rows_.partition_key()) <=>
                  std::pair(cql::TokenOf(last.partition_key), std::string_view(last.partition_key));
     if (order == 0) {
-      const std::vector<cql::Value> prefix(last.clustering.begin(), last.clustering.end());
+      std::vector<cql::Value> prefix(last.clustering.begin(), last.clustering.end());
+      prefix.resize(prefix.size() + last.null_clustering);
       order = rows_.order().ComparePrefixes(rows_.clustering(), prefix) <=> 0;
     }
     if (order <= 0) return true;
@@ -153,6 +167,9 @@ class ArrowScan final : public Scan {
     Batch batch = {
         arrow::RecordBatch::Make(schema_, static_cast<int64_t>(count), std::move(columns))};
     batch.last_key.partition_key = rows_.partition_key();
+    for (; !clustering.empty() && !clustering.back(); ++batch.last_key.null_clustering) {
+      clustering = clustering.first(clustering.size() - 1);
+    }
     for (const cql::Value& value : clustering) {
       batch.last_key.clustering.emplace_back(value.value_or(""));
     }
@@ -171,6 +188,7 @@ class ArrowScan final : public Scan {
   const std::shared_ptr<arrow::Schema> schema_;
   // For the batch being built, and the one before it, which its reader may still hold.
   const Reservation reservation_ = Charge(context_, 2 * std::min(kBatchBytes, split_.needed_bytes));
+  const Needs needs_;
   Rows rows_;
   std::vector<ColumnBuilder> builders_;
   bool may_swell_ = false;  // Then a batch is measured in its Arrow bytes.
@@ -183,11 +201,11 @@ class ArrowScan final : public Scan {
 
 absl::StatusOr<std::shared_ptr<arrow::Schema>> ArrowSchema(const cql::Schema& schema,
                                                            const ScanOptions& options) {
-  RETURN_IF_ERROR(CheckReadable(schema));
+  RETURN_IF_ERROR(CheckReadable(schema, Needs(schema, options).columns));
   arrow::FieldVector fields;
   size_t null_bytes = 0;
   for (const cql::Operand& operand : options.columns) {
-    const ColumnBuilder builder(*operand.type, options.types);
+    const ColumnBuilder builder(*operand.type, TypesOf(operand, options.types));
     null_bytes += builder.most_null_bytes();
     if (null_bytes > kMaxNullRowBytes) {
       return Invalid("with column ", operand.name, ", the vectors of a row are past the limit of ",

@@ -25,6 +25,7 @@ struct PrimaryKey {
   std::string partition_key;
   // Shorter than the table's clustering: after all rows with this prefix.
   std::vector<std::string> clustering;
+  size_t null_clustering = 0;  // How many nulls follow those, as they may in a compact table.
 };
 
 struct ScanOptions {
@@ -37,7 +38,7 @@ struct ScanOptions {
   std::optional<PrimaryKey> resume_after;
 };
 
-// Each field's metadata gives its CQL type under "cql.type". Refuses counter tables by name.
+// Each field's metadata gives its CQL type under "cql.type".
 absl::StatusOr<std::shared_ptr<arrow::Schema>> ArrowSchema(const cql::Schema& schema,
                                                            const ScanOptions& options);
 

@@ -75,6 +75,12 @@ absl::StatusOr<std::unique_ptr<Authenticator>> Authenticator::Create(const Confi
   return access;
 }
 
+std::unique_ptr<Authenticator> Authenticator::ForOwner() {
+  auto access = std::make_unique<Authenticator>();
+  access->entries_.push_back({.caller = {"owner", {.everything = true}}});
+  return access;
+}
+
 absl::StatusOr<std::vector<Authenticator::Hash>> Authenticator::ReadTokens(
     const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));

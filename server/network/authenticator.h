@@ -25,6 +25,9 @@ class Authenticator {
   // Refuses a configuration that contradicts itself, or that would let the network in unasked.
   static absl::StatusOr<std::unique_ptr<Authenticator>> Create(const Config& config);
 
+  // For a socket that only this user can reach.
+  static std::unique_ptr<Authenticator> ForOwner();
+
   // `certificate_names` are those of a verified client certificate. The first identity whose
   // token and name both fit is the caller, who lives as long as this.
   absl::StatusOr<const Caller*> Identify(std::string_view authorization,

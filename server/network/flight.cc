@@ -91,6 +91,7 @@ absl::Status SendRows(RpcStream& stream, scanner::Scan& scan) {
     info.mutable_last_key()->set_partition_key(batch.last_key.partition_key);
     const auto& clustering = batch.last_key.clustering;
     info.mutable_last_key()->mutable_clustering()->Assign(clustering.begin(), clustering.end());
+    info.mutable_last_key()->set_null_clustering(batch.last_key.null_clustering);
     info.set_bytes_read(call.context.data_bytes_read);
     arrow::ipc::IpcPayload payload;
     RETURN_IF_ERROR(FromArrow(arrow::ipc::GetRecordBatchPayload(

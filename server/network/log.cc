@@ -37,7 +37,7 @@ LogLine& LogLine::Number(std::string_view key, uint64_t value) {
 }
 
 // Detached, because a write that never returns must not keep the process from ending.
-Log::Log() { std::thread(Drain, queue_).detach(); }
+Log::Log(bool is_silent) : is_silent_(is_silent) { std::thread(Drain, queue_).detach(); }
 
 Log::~Log() {
   Lock lock(queue_->mutex);
@@ -49,6 +49,7 @@ Log::~Log() {
 }
 
 void Log::Write(const LogLine& line) {
+  if (is_silent_) return;
   const Lock lock(queue_->mutex);
   if (queue_->lines.size() > kMaxQueuedBytes) {
     ++queue_->dropped;

@@ -26,7 +26,7 @@ class LogLine {
 // that it cannot keep are dropped, and counted.
 class Log {
  public:
-  Log();
+  explicit Log(bool is_silent = false);
   ~Log();
   void Write(const LogLine& line);
 
@@ -41,6 +41,7 @@ class Log {
   };
   static void Drain(const std::shared_ptr<Queue>& queue);
 
+  const bool is_silent_;
   const std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
 };
 

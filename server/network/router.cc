@@ -121,6 +121,7 @@ class Planner final : public v1::raw::Planner::Service {
   ROUTE(PlanKeys, false, Streaming<v1::PlanKeysRequest, &Api::PlanKeys>)
   ROUTE(ListValues, false, Streaming<v1::ListValuesRequest, &Api::ListValues>)
   ROUTE(DescribeTable, false, Unary<v1::DescribeTableRequest, &Api::DescribeTable>)
+  ROUTE(ListTables, false, Streaming<v1::ListTablesRequest, &Api::ListTables>)
   ROUTE(Pin, false, Unary<v1::PinRequest, &Api::Pin>)
   ROUTE(Release, false, Unary<v1::ReleaseRequest, &Api::Release>)
   Router& router_;

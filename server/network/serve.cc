@@ -21,6 +21,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "server/limits.h"
 #include "server/machine.h"
+#include "server/network/engine_socket.h"
 #include "server/network/reflection.h"
 #include "server/network/router.h"
 #include "server/network/status_pages.h"
@@ -29,6 +30,7 @@
 namespace saiplan::server {
 namespace {
 
+constexpr absl::Duration kEngineQueueTimeout = absl::Minutes(10);
 constexpr unsigned kReloadSeconds = 1;
 constexpr unsigned kTicksPerSecond = 40;
 constexpr timespec kTick = {0, 1'000'000'000 / kTicksPerSecond};
@@ -125,70 +127,122 @@ uint64_t ChargeUnreserved(uint64_t memory, OpenTables& tables, Reservation& char
   return taken;
 }
 
-// Reloads tokens, and watches the certificate and memory, until one of `signals` comes.
-void Tend(const Config& config, const sigset_t& signals, Authenticator& access, Log& log,
-          OpenTables& tables, std::atomic<bool>& memory_is_short,
-          absl::FunctionRef<void(bool)> set_ready) {
-  absl::Status tokens;
-  absl::Status certificate;
-  Reservation unreserved;
-  for (unsigned tick = 1; sigtimedwait(&signals, nullptr, &kTick) < 0; ++tick) {
-    memory_is_short =
-        ChargeUnreserved(config.memory.count, tables, unreserved) > config.memory.count;
-    if (tick % (kTicksPerSecond * kReloadSeconds) != 0) continue;
-    tables.DropIdle();
-    Report(log, "tokens", access.Reload(), tokens);
-    if (config.tls_cert.empty()) continue;
-    Report(log, "certificate", CheckKeyPair(config.tls_cert, config.tls_key), certificate);
-    set_ready(certificate.ok());
+// The service with all that stands between it and gRPC.
+class Server {
+ public:
+  Server(const Config& config, std::unique_ptr<Authenticator> access, Log& log)
+      : config_(config), access_(std::move(access)), log_(log) {}
+
+  Metrics& metrics() { return metrics_; }
+
+  // Null if it cannot listen.
+  std::unique_ptr<grpc::Server> Start(const std::string& address,
+                                      std::shared_ptr<grpc::ServerCredentials> credentials,
+                                      int* port) {
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort(address, std::move(credentials), port);
+    for (const auto& each : services_) builder.RegisterService(each.get());
+    Tune(config_, admission_, builder);
+    return builder.BuildAndStart();
   }
+
+  // Reloads tokens, and watches the certificate and memory, until one of `signals` comes or it
+  // `is_done`.
+  void Tend(const sigset_t& signals, absl::FunctionRef<bool()> is_done,
+            absl::FunctionRef<void(bool)> set_ready) {
+    absl::Status tokens;
+    absl::Status certificate;
+    Reservation unreserved;
+    for (unsigned tick = 1; sigtimedwait(&signals, nullptr, &kTick) < 0 && !is_done(); ++tick) {
+      memory_is_short_ = ChargeUnreserved(config_.memory.count, service_.tables(), unreserved) >
+                         config_.memory.count;
+      if (tick % (kTicksPerSecond * kReloadSeconds) != 0) continue;
+      service_.tables().DropIdle();
+      Report(log_, "tokens", access_->Reload(), tokens);
+      if (config_.tls_cert.empty()) continue;
+      Report(log_, "certificate", CheckKeyPair(config_.tls_cert, config_.tls_key), certificate);
+      set_ready(certificate.ok());
+    }
+  }
+
+ private:
+  const Config& config_;
+  const std::unique_ptr<Authenticator> access_;
+  Log& log_;
+  Service service_{config_, /*long_lived=*/true, storage::BucketStore};
+  std::atomic<bool> memory_is_short_ = false;
+  Admission admission_{
+      {config_.requests, config_.queue_timeout, [this] { return memory_is_short_.load(); }}};
+  Metrics metrics_{service_, admission_};
+  Router router_{service_, *access_, admission_, metrics_, log_, config_.log_failures_only};
+  const std::array<std::unique_ptr<grpc::Service>, 2> services_ = GrpcServices(router_);
+};
+
+sigset_t Block(std::initializer_list<int> numbers) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : numbers) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGHUP, SIG_IGN);
+  return signals;
 }
 
 }  // namespace
 
+absl::Status ServeParent(const Config& config) {
+  const sigset_t signals = Block({SIGTERM});
+  std::signal(SIGINT, SIG_IGN);  // A terminal's Ctrl-C is the parent's to handle.
+  ASSIGN_OR_RETURN(std::unique_ptr<EngineSocket> socket, EngineSocket::Make());
+  // A file of settings may be a server's too. The parent's tasks wait their turn, as no other
+  // server could take them.
+  Config own = config;
+  own.tls_cert = own.tls_client_ca = "";
+  own.queue_timeout = std::max(config.queue_timeout, kEngineQueueTimeout);
+  own.log_failures_only = true;
+  Log log(/*is_silent=*/true);
+  Server parts(own, Authenticator::ForOwner(), log);
+  const std::unique_ptr<grpc::Server> server =
+      parts.Start(socket->address(), grpc::InsecureServerCredentials(), nullptr);
+  if (server == nullptr)
+    return absl::UnavailableError(absl::StrCat("cannot listen on ", socket->address()));
+  std::printf("%s\n", socket->address().c_str());
+  std::fflush(stdout);
+  parts.Tend(signals, [&] { return socket->IsAbandoned(); }, [](bool) {});
+  socket.reset();
+  // Cancelled calls clear the snapshots that they made.
+  server->Shutdown(absl::ToChronoTime(absl::Now()));
+  return absl::OkStatus();
+}
+
 absl::Status Serve(const Config& config) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGHUP, SIG_IGN);
+  sigset_t signals = Block({SIGTERM, SIGINT});
   // Each request works on a thread of its own beside the pool's, so only this bounds them all.
   if (ReadCgroupLimits().cores.value_or(UsableCores()) > config.threads) {
     ConfineToCores(config.threads);
   }
   YieldDisks();
 
-  ASSIGN_OR_RETURN(const std::unique_ptr<Authenticator> access, Authenticator::Create(config));
+  ASSIGN_OR_RETURN(std::unique_ptr<Authenticator> access, Authenticator::Create(config));
   ASSIGN_OR_RETURN(const auto credentials, Credentials(config));
   ASSIGN_OR_RETURN(Address address, Address::Parse(config.listen));
   Log log;
-  Service service(config, /*long_lived=*/true, storage::BucketStore);
-  std::atomic<bool> memory_is_short = false;
-  Admission admission(
-      {config.requests, config.queue_timeout, [&] { return memory_is_short.load(); }});
-  Metrics metrics(service, admission);
-  Router router{service, *access, admission, metrics, log, config.log_failures_only};
-  const auto services = GrpcServices(router);
+  Server parts(config, std::move(access), log);
 
   std::atomic<bool> ready = false;
   std::unique_ptr<StatusPages> pages;
   Address pages_address;
   if (!config.metrics_listen.empty()) {
     ASSIGN_OR_RETURN(pages_address, Address::Parse(config.metrics_listen));
-    ASSIGN_OR_RETURN(pages, StatusPages::Start(pages_address, {[&] { return metrics.Render(); },
-                                                               [&] { return ready.load(); }}));
+    ASSIGN_OR_RETURN(pages,
+                     StatusPages::Start(pages_address, {[&] { return parts.metrics().Render(); },
+                                                        [&] { return ready.load(); }}));
   }
 
   grpc::EnableDefaultHealthCheckService(true);
   google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(address.ToString(), credentials, &port);
-  for (const auto& each : services) builder.RegisterService(each.get());
-  Tune(config, admission, builder);
-  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  const std::unique_ptr<grpc::Server> server = parts.Start(address.ToString(), credentials, &port);
   if (server == nullptr) {
     return absl::UnavailableError(absl::StrCat("cannot listen on ", config.listen,
                                                ": the port is in use, or the address is not ours"));
@@ -218,7 +272,7 @@ absl::Status Serve(const Config& config) {
     }
   }
 
-  Tend(config, signals, *access, log, service.tables(), memory_is_short, set_ready);
+  parts.Tend(signals, [] { return false; }, set_ready);
   log.Write(LogLine("info", "draining"));
   ready = false;
   // Another Ctrl-C ends the process at once.

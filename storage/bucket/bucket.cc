@@ -114,6 +114,7 @@ class BucketFile final : public RemoteFile {
   std::string location() const override { return object_->url; }
   uint64_t size() const override { return object_->info.size; }
 
+  absl::Time modified() const override { return object_->info.modified; }
   const Link* link() const override { return object_->bucket.link.get(); }
 
   std::string Place() const override {
@@ -185,6 +186,7 @@ class Bucket final : public Store {
         return store.List(path, next);
       };
       ASSIGN_OR_RETURN(page, About(url, AskFor<ObjectPage>(context, bucket_, list)));
+      listing.has_hidden_folders |= std::ranges::any_of(page.folders, IsUnread);
       std::ranges::remove_copy_if(page.folders, std::back_inserter(listing.folders), IsUnread);
       for (ObjectInfo& info : page.objects) {
         const std::string name = NameOf(info);

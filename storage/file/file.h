@@ -31,6 +31,7 @@ class File {
   virtual std::string location() const = 0;     // The full path or URL, free of credentials.
   virtual uint64_t size() const = 0;
   virtual bool is_local() const = 0;
+  virtual absl::Time modified() const { return absl::UnixEpoch(); }  // Where its store tells.
   virtual const Link* link() const { return nullptr; }  // What a remote file comes over.
 
   // Differs whenever the table, node, name, size or content differs, and is the same in each

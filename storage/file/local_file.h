@@ -41,6 +41,7 @@ class LocalFile final : public File {
   std::string location() const override;
   uint64_t size() const override { return version_.size; }
   bool is_local() const override { return true; }
+  absl::Time modified() const override { return absl::FromUnixNanos(version_.modified_nanos); }
   absl::StatusOr<std::string> Identity(const Context& context) const override;
   uint64_t fingerprint() const override { return fingerprint_; }
   absl::Status ReadAt(const Context& context, uint64_t offset, std::span<char> out) const override;

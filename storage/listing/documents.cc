@@ -118,9 +118,11 @@ absl::StatusOr<Manifest> ParseManifest(std::string_view text) {
     Manifest manifest;
     for (const Json& file : Array(json.at("files"))) {
       std::string name = file.get<std::string>();
+      manifest.lists_legacy_indexes |= name.starts_with('.');
       if (!name.starts_with('.')) manifest.data_files.push_back(std::move(name));
     }
     std::ranges::sort(manifest.data_files);
+    manifest.is_of_repair = Optional(json, "ephemeral") == "true";
     if (const std::string time = Optional(json, "created_at"); !time.empty()) {
       if (!absl::ParseTime(absl::RFC3339_full, time, &manifest.created_at.emplace(), nullptr)) {
         throw std::invalid_argument("created_at is not an ISO 8601 time");

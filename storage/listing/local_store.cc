@@ -65,13 +65,19 @@ class Disk final : public Store {
         return folder && FileVersion::Of(folder.number()) == linked.second;
       });
     };
-    return watch_.List(opened.descriptor, opened.path, still_holds,
-                       [&](FolderWatch::Watch watch) { return Read(opened, watch); });
+    return watch_.List(opened.descriptor, opened.path, still_holds, [&](FolderWatch::Watch watch) {
+      return Read(opened, watch, /*is_glance=*/false);
+    });
+  }
+
+  absl::StatusOr<Listing> Glance(const Context&, const std::string& path) const override {
+    ASSIGN_OR_RETURN(const PathGuard::Opened opened, guard_.Open(path, O_RDONLY | O_DIRECTORY));
+    return Read(opened, [](const Descriptor&, std::string_view) {}, /*is_glance=*/true);
   }
 
  private:
-  absl::StatusOr<LocalListing> Read(const PathGuard::Opened& opened,
-                                    FolderWatch::Watch watch) const {
+  absl::StatusOr<LocalListing> Read(const PathGuard::Opened& opened, FolderWatch::Watch watch,
+                                    bool is_glance) const {
     const auto directory = std::make_shared<const LocalDirectory>(opened.path, throttle_);
     LocalListing listing{{.path = opened.path}};
     Links links{guard_, opened.descriptor, watch, listing};
@@ -81,14 +87,25 @@ class Disk final : public Store {
       for (ssize_t offset = 0; offset < size;) {
         const auto* const entry = reinterpret_cast<const dirent64*>(buffer + offset);
         offset += entry->d_reclen;
-        if (IsUnread(entry->d_name)) continue;
-        if (entry->d_type != DT_DIR && entry->d_type != DT_LNK)
-          watch(opened.descriptor, entry->d_name);
+        const std::string_view name = entry->d_name;
+        listing.has_hidden_folders |=
+            entry->d_type == DT_DIR && name.starts_with('.') && IsPlainName(name);
+        if (IsUnread(name)) continue;
+        if (entry->d_type == DT_DIR) {
+          listing.folders.emplace_back(name);
+          continue;
+        }
+        if (is_glance && entry->d_type == DT_REG && !IsDataFile(name) && name != "manifest.json") {
+          listing.other_files.emplace_back(name);
+          continue;
+        }
+        if (entry->d_type != DT_LNK) watch(opened.descriptor, entry->d_name);
         RETURN_IF_ERROR(Add(links, directory, entry->d_name, listing));
       }
     }
     SortByName(listing.files);
     std::ranges::sort(listing.folders);
+    std::ranges::sort(listing.other_files);
     return listing;
   }
 

@@ -1,37 +1,8 @@
 #include "storage/listing/schemas.h"
 
-#include "absl/strings/match.h"
 #include "base/status.h"
-#include "cql/statements.h"
 
 namespace saiplan::storage {
-
-TableName TableName::Of(const cql::Schema& schema) {
-  TableName name{schema.keyspace, schema.table, schema.id};
-  std::erase(name.id, '-');
-  return name;
-}
-
-absl::StatusOr<TableName> TableName::Parse(std::string_view text) {
-  if (text.empty()) return TableName();
-  cql::Lexer in(text);
-  const absl::StatusOr<cql::QualifiedName> name = cql::TakeQualifiedName(in, "");
-  if (name.ok() && in.AtEnd()) return TableName{name->keyspace, name->name};
-  return Invalid("a table is named as TABLE or KEYSPACE.TABLE, with double quotes around capitals");
-}
-
-bool TableName::Agrees(const TableName& other) const {
-  const auto agree = [](const std::string& a, const std::string& b) {
-    return a.empty() || b.empty() || a == b;
-  };
-  return agree(keyspace, other.keyspace) && agree(table, other.table) &&
-         (id.empty() || other.id.empty() || absl::EqualsIgnoreCase(id, other.id));
-}
-
-std::string TableName::ToString() const {
-  return absl::StrCat(cql::QualifiedName{keyspace, table}.ToString(),
-                      id.empty() ? "" : absl::StrCat(" (id ", id, ")"));
-}
 
 absl::Status DifferentTables(std::string_view one, std::string_view other) {
   return Invalid(one, " and ", other, " hold different tables; a plan reads one");

@@ -11,24 +11,11 @@
 #include "cql/schema.h"
 #include "storage/listing/metadata.h"
 #include "storage/request/snapshot.h"
+#include "storage/request/table_name.h"
 
 // Chooses between the caller's schema and those that the snapshots hold, and checks that all are of
 // one table.
 namespace saiplan::storage {
-
-// An empty part is unknown, and agrees with anything.
-struct TableName {
-  std::string keyspace;
-  std::string table;
-  std::string id;  // 32 hex digits.
-
-  static TableName Of(const cql::Schema& schema);
-  // "TABLE" or "KEYSPACE.TABLE", as CQL spells names.
-  static absl::StatusOr<TableName> Parse(std::string_view text);
-
-  bool Agrees(const TableName& other) const;
-  std::string ToString() const;
-};
 
 // The schema of the files' own day.
 struct OwnSchema {

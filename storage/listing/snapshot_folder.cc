@@ -5,8 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
+#include "storage/request/path_guard.h"
 
 namespace saiplan::storage {
 namespace {
@@ -15,24 +17,14 @@ bool IsInSnapshots(const std::filesystem::path& path) {
   return path.parent_path().filename() == "snapshots";
 }
 
-TableName NameByPath(std::filesystem::path path) {
-  if (IsInSnapshots(path)) {
-    path = path.parent_path().parent_path();
-  } else if (path.filename() == "backups") {
-    path = path.parent_path();
-  }
-  const TableFolder folder(path.filename().native());
-  return {path.parent_path().filename(),
-          folder.id.empty() ? path.filename().native() : folder.table, folder.id};
+std::filesystem::path TableFolderOf(const std::filesystem::path& path) {
+  if (IsInSnapshots(path)) return path.parent_path().parent_path();
+  return path.filename() == "backups" ? path.parent_path() : path;
 }
 
-// Cassandra keeps these in a table's own folder, and never in a snapshot.
-bool IsLive(const Listing& listing) {
-  return std::ranges::any_of(listing.folders,
-                             [](auto& name) { return name == "backups" || name == "snapshots"; }) ||
-         std::ranges::any_of(listing.files, [](const FilePtr& file) {
-           return file->name().ends_with(".log") && file->name().find("_txn_") != std::string::npos;
-         });
+bool HasLegacyIndex(const SnapshotFolder* folder) {
+  return folder->listing.has_hidden_folders ||
+         (folder->schema && absl::StrContains(*folder->schema, "CREATE INDEX"));
 }
 
 absl::Status RefuseLive(const SnapshotFolder& folder) {
@@ -49,7 +41,7 @@ absl::Status RefuseLive(const SnapshotFolder& folder) {
 absl::StatusOr<SnapshotFolder> ReadFolder(const Context& context, const StoredSource& source,
                                           Metadata& metadata) {
   RETURN_IF_ERROR(context.Check());
-  SnapshotFolder folder{.given = source.location.ToString()};
+  SnapshotFolder folder{.given = source.location.ToString(), .origin = &source};
   Location location = source.location;
   const std::string tag = location.Parameter("snapshot");
   location.query.clear();
@@ -113,6 +105,52 @@ absl::Status RefuseUnlisted(const SnapshotFolder& folder, const SnapshotFolder& 
 
 }  // namespace
 
+TableName NameByPath(const std::string& path) {
+  const std::filesystem::path own = TableFolderOf(path);
+  const TableFolder folder(own.filename().native());
+  return {own.parent_path().filename(), folder.id.empty() ? own.filename().native() : folder.table,
+          folder.id};
+}
+
+bool MayListOnlyAnIndex(const Manifest& manifest) {
+  const auto is_of_those_releases = [](const std::string& name) { return name < "me"; };
+  return !manifest.created_at && std::ranges::all_of(manifest.data_files, is_of_those_releases) &&
+         (manifest.data_files.empty() || !manifest.lists_legacy_indexes);
+}
+
+// Cassandra keeps these in a table's own folder, and never in a snapshot.
+bool IsLive(const Listing& listing) {
+  const auto is_log = [](std::string_view name) {
+    return name.ends_with(".log") && name.find("_txn_") != name.npos;
+  };
+  return std::ranges::any_of(listing.folders,
+                             [](auto& name) { return name == "backups" || name == "snapshots"; }) ||
+         std::ranges::any_of(listing.files, is_log, &File::name) ||
+         std::ranges::any_of(listing.other_files, is_log);
+}
+
+std::shared_ptr<const std::string> SchemaBeside(const Context& context,
+                                                const SnapshotFolder& folder,
+                                                const std::string& name, Metadata& metadata) {
+  const StoredSource& source = *folder.origin;
+  const std::filesystem::path own = TableFolderOf(folder.listing.path);
+  const Location keyspace{.scheme = source.location.scheme,
+                          .authority = source.location.authority,
+                          .path = own.parent_path()};
+  if (source.grant == nullptr || !PathGuard::To(keyspace, *source.grant).ok()) return nullptr;
+  const Listing tables = source.store->Glance(context, keyspace.path).value_or(Listing());
+  for (const std::string& other : tables.folders) {
+    if (other != name && TableFolder(other).table != name) continue;
+    const auto listing = source.store->List(
+        context,
+        absl::StrCat(keyspace.path, "/", other, folder.listing.path.substr(own.native().size())));
+    if (const FilePtr file = listing.ok() ? listing->Find("schema.cql") : nullptr) {
+      return metadata.ReadText(context, *file).value_or(nullptr);
+    }
+  }
+  return nullptr;
+}
+
 bool SnapshotFolder::is_blank() const {
   return !manifest && std::ranges::none_of(listing.files, IsDataFile, &File::name);
 }
@@ -157,6 +195,9 @@ absl::StatusOr<Node> JoinFolders(const NodeFolders& folders) {
       if (IsDataFile(file->name())) ++holders[file->name()];
     }
   }
+  if (described && std::ranges::any_of(folders, HasLegacyIndex) &&
+      MayListOnlyAnIndex(*described->manifest))
+    described = nullptr;
   node.may_lack_sstables = described == nullptr;
   if (described) {
     node.manifest = described->manifest;

@@ -14,9 +14,16 @@ namespace saiplan::storage {
 
 // One level of a store.
 struct Listing {
-  std::string path;            // Canonical.
-  std::vector<FilePtr> files;  // Sorted by name.
-  std::vector<std::string> folders;
+  std::string path;                      // Canonical.
+  std::vector<FilePtr> files;            // Sorted by name.
+  std::vector<std::string> folders;      // Sorted.
+  std::vector<std::string> other_files;  // Sorted: those that a glance gave only by name.
+
+  bool has_hidden_folders = false;  // Whose names start with a dot, as legacy indexes' do.
+
+  bool Has(const std::string& name) const {
+    return std::ranges::binary_search(other_files, name) || Find(name);
+  }
 
   // Null if absent.
   FilePtr Find(std::string_view name) const {
@@ -33,6 +40,12 @@ class Store {
 
   // NOT_FOUND if there is no such folder. Leaves out the files that IsUnread names.
   virtual absl::StatusOr<Listing> List(const Context& context, const std::string& path) const = 0;
+
+  // The same, but only Data.db and manifest.json need be among the files. A disk then spares most
+  // of its calls.
+  virtual absl::StatusOr<Listing> Glance(const Context& context, const std::string& path) const {
+    return List(context, path);
+  }
 };
 
 // Whether a file is of no use in planning or scanning, and so not worth a look.

@@ -22,6 +22,8 @@ struct Folder {
 struct Manifest {
   std::vector<std::string> data_files;  // Sorted, and without those of legacy indexes.
   std::optional<absl::Time> created_at;
+  bool lists_legacy_indexes = false;
+  bool is_of_repair = false;
 
   bool Lists(const std::string& name) const { return std::ranges::binary_search(data_files, name); }
   bool operator==(const Manifest&) const = default;

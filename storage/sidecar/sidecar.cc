@@ -41,12 +41,15 @@ bool IsHostName(std::string_view name) {
 }
 
 absl::StatusOr<SidecarSnapshot> ContactOf(const Location& source,
-                                          std::shared_ptr<SidecarClient> client) {
-  const std::vector<std::string> names = absl::StrSplit(source.path, '/', absl::SkipEmpty());
+                                          std::shared_ptr<SidecarClient> client,
+                                          bool needs_table = true) {
+  std::vector<std::string> names = absl::StrSplit(source.path, '/', absl::SkipEmpty());
   const absl::StatusOr<Address> address = Address::Parse(source.authority);
-  if (names.size() != 2 || !address.ok() || address->port == 0) {
+  if (names.size() > 2 || (needs_table && names.size() < 2) || !address.ok() ||
+      address->port == 0) {
     return Invalid("a Sidecar source is sidecar://HOST:PORT/KEYSPACE/TABLE[?snapshot=NAME]");
   }
+  names.resize(2);
   return SidecarSnapshot{std::move(client),
                          {address->host, address->host, address->port, source.scheme == "sidecars"},
                          names[0],
@@ -103,10 +106,15 @@ absl::Status FindSchema(const Context& context, const SidecarSnapshot& contact, 
     files.push_back({node.name, node.schema, node.created_at()});
     if (!node.table_id.empty()) known.id = node.table_id;
   }
-  ASSIGN_OR_RETURN(const OwnSchema own, NewestSchema(files, metadata));
+  ASSIGN_OR_RETURN(OwnSchema own, NewestSchema(files, metadata));
   if (!own.text.empty()) {
-    if (const auto parsed = metadata.ParseSchema(own.text); parsed.ok())
-      known.id = TableName::Of(**parsed).id;
+    const auto parsed = metadata.ParseSchema(own.text);
+    if (parsed.ok()) known.id = TableName::Of(**parsed).id;
+    // A view's own schema says nothing of its base table.
+    if (parsed.ok() && (*parsed)->is_view && pin.schema.empty()) {
+      const auto live = Ask(context, contact, contact.KeyspaceRoute() + "/schema");
+      if (live.ok()) absl::StrAppend(&own.text, "\n;\n", StringMember(*live, "schema"));
+    }
     (pin.schema.empty() ? pin.schema : pin.own_schema) = own.text;
     pin.is_schema_fresh = own.defines_indexes;
   } else if (pin.schema.empty()) {
@@ -192,13 +200,63 @@ absl::StatusOr<Cluster> Sidecars::Open(const Context& context, Location source,
     if (!options.is_pinned && ring->down[node])
       return absl::UnavailableError("the ring says that it is down");
     const SidecarSnapshot snapshot = AtNode(contact, *ring, node);
-    return About(snapshot.ToString(), lister_.List(context, snapshot, options));
+    absl::StatusOr<Node> listed = lister_.List(context, snapshot, options);
+    if (absl::IsNotFound(listed.status()) && contact.name == kLatest) {
+      listed = absl::NotFoundError(
+          "Sidecar lists no snapshots, so none is the latest. Name one, or name none to have one "
+          "made");
+    }
+    return About(snapshot.ToString(), std::move(listed));
   };
   cluster.find_schema = [this, &context, contact, options](Snapshot& snapshot, Pin& made,
                                                            TableName& known) {
     return FindSchema(context, contact, options.ttl.has_value(), metadata_, snapshot, made, known);
   };
   return cluster;
+}
+
+absl::StatusOr<Catalog> Sidecars::List(const Context& context, const Location& source,
+                                       std::span<const TableName> wanted, Detail detail) {
+  ASSIGN_OR_RETURN(const SidecarSnapshot contact,
+                   ContactOf(source, client_, /*needs_table=*/false));
+  const TableName within = {contact.keyspace, contact.table};
+  std::set<std::pair<std::string, std::string>> names;
+  std::set<std::string> keyspaces;  // Whose schemas are needed. An empty name is all of them.
+  for (const TableName& name : wanted) {
+    if (!name.Agrees(within)) continue;
+    const std::string& keyspace = std::max(name.keyspace, within.keyspace);
+    const std::string& table = std::max(name.table, within.table);
+    // A table that is named in full needs no schema, which may be refused or leave it out.
+    if (detail == Detail::kChoice && !keyspace.empty() && !table.empty()) {
+      names.emplace(keyspace, table);
+    } else {
+      keyspaces.insert(keyspace);
+    }
+  }
+  for (const std::string& keyspace : keyspaces) {
+    SidecarSnapshot place = contact;
+    place.keyspace = keyspace;
+    ASSIGN_OR_RETURN(
+        const std::string answer,
+        Ask(context, contact,
+            keyspace.empty() ? "/api/v1/cassandra/schema" : place.KeyspaceRoute() + "/schema"));
+    ASSIGN_OR_RETURN(const auto found,
+                     About("Sidecar's schema", cql::ListTables(StringMember(answer, "schema"))));
+    names.insert(found.begin(), found.end());
+  }
+
+  Catalog catalog{.snapshot = contact.name, .lists_snapshots = false};
+  for (const auto& [keyspace, table] : names) {
+    const TableName name = {keyspace, table};
+    if (!name.Agrees(within) || !AnyPicks(wanted, name) || !IsPlainName(keyspace) ||
+        !IsPlainName(table))
+      continue;
+    Location own = source;
+    own.path = absl::StrCat("/", keyspace, "/", table);
+    catalog.tables.push_back(
+        {name, {{.name = contact.name, .sources = {own.ToString()}, .needs_no_name = true}}});
+  }
+  return catalog;
 }
 
 absl::Status Sidecars::Release(const Context& context, const Location& source, const Pin& pin) {

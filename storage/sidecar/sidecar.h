@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/small_cache.h"
+#include "storage/listing/catalog.h"
 #include "storage/listing/cluster.h"
 #include "storage/listing/metadata.h"
 #include "storage/listing/store.h"
@@ -54,6 +55,10 @@ class Sidecars {
   // If the source names no snapshot, listing a node makes one there.
   absl::StatusOr<Cluster> Open(const Context& context, Location source,
                                const SourceRequest& request, const Pin& pin);
+
+  // The `wanted` tables of a source that may lack a table or a keyspace. No route lists snapshots.
+  absl::StatusOr<Catalog> List(const Context& context, const Location& source,
+                               std::span<const TableName> wanted, Detail detail);
 
   // Clears the snapshot that `source` names, if saiplan made it, on the nodes that `pin` reached.
   absl::Status Release(const Context& context, const Location& source, const Pin& pin);

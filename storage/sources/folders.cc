@@ -63,6 +63,20 @@ absl::Status Describe(const std::vector<SnapshotFolder>& folders, const Pin& req
   return absl::OkStatus();
 }
 
+// A view's own schema gives neither its columns' types nor its base table's key.
+void AddBaseTable(const Context& context, const std::vector<SnapshotFolder>& folders,
+                  Metadata& metadata, Snapshot& snapshot) {
+  const auto view = metadata.ParseSchema(snapshot.schema, snapshot.keyspace, snapshot.table);
+  if (!view.ok() || (*view)->undefined_base.empty()) return;
+  for (const SnapshotFolder& folder : folders) {
+    const auto base = SchemaBeside(context, folder, (*view)->undefined_base, metadata);
+    if (base == nullptr) continue;
+    absl::StrAppend(&snapshot.schema, "\n;\n", *base);
+    snapshot.table = (*view)->table;
+    return;
+  }
+}
+
 // Whether the map's `entry` for a node's sources stands for `folder`, or for a folder above it.
 bool Claims(const std::string& entry, const SnapshotFolder& folder) {
   return IsWithin(folder.source, entry) || IsWithin(folder.given, entry) || folder.given == entry ||
@@ -186,11 +200,12 @@ absl::StatusOr<Cluster> OpenFolders(const Context& context, std::span<const Stor
   for (const SnapshotFolder& folder : folders) cluster.sources.push_back(folder.source);
   if (std::ranges::all_of(folders, &SnapshotFolder::is_blank)) {
     RETURN_IF_ERROR(folders.front().absence);
-    return absl::NotFoundError(
-        absl::StrCat("no SSTables in ", absl::StrJoin(cluster.sources, ", "),
-                     ". A source is a folder like DATA/KEYSPACE/TABLE-ID/snapshots/TAG"));
+    return absl::NotFoundError(absl::StrCat("no SSTables in ", absl::StrJoin(cluster.sources, ", "),
+                                            ". A source is a data directory with ?snapshot=TAG, or "
+                                            "a folder like DATA/KEYSPACE/TABLE-ID/snapshots/TAG"));
   }
   RETURN_IF_ERROR(Describe(folders, request, metadata, cluster));
+  AddBaseTable(context, folders, metadata, cluster.snapshot);
 
   std::vector<NodeFolders> nodes(1);
   if (request.token_map.empty()) {

@@ -2,52 +2,15 @@
 #include <map>
 #include <set>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
+#include "storage/sources/backup_index.h"
 #include "storage/sources/stored.h"
 
 namespace saiplan::storage {
 namespace {
-
-constexpr char kIndex[] = "/index/backup_index";
-
-// What the backup's index holds of one node.
-struct NodeRecord {
-  FilePtr token_map;
-  FilePtr schema;
-  FilePtr manifest;  // Written last, so a node without one did not finish.
-  std::optional<absl::Time> finished;
-};
-using Records = std::map<std::string, NodeRecord>;
-
-Records ReadIndex(const Listing& index) {
-  Records records;
-  for (const FilePtr& file : index.files) {
-    std::string_view rest;
-    const auto is = [&](std::string_view prefix, std::string_view suffix) {
-      rest = file->name();
-      return absl::ConsumePrefix(&rest, prefix) && absl::ConsumeSuffix(&rest, suffix) &&
-             IsPlainName(rest);
-    };
-    double seconds = 0;
-    if (is("tokenmap_", ".json")) {
-      records[std::string(rest)].token_map = file;
-    } else if (is("schema_", ".cql")) {
-      records[std::string(rest)].schema = file;
-    } else if (is("manifest_", ".json")) {
-      records[std::string(rest)].manifest = file;
-    } else if (is("finished_", ".timestamp") &&
-               absl::SimpleAtod(rest.substr(rest.rfind('_') + 1), &seconds)) {
-      // The stamp is rounded down, and must not lie before the snapshot.
-      records[std::string(rest.substr(0, rest.rfind('_')))].finished =
-          absl::UnixEpoch() + absl::Seconds(seconds + 1);
-    }
-  }
-  return records;
-}
 
 bool Is(const BackupTable& entry, const std::string& keyspace, const std::string& table) {
   return entry.keyspace == keyspace && TableFolder(entry.directory).table == table;
@@ -56,32 +19,14 @@ bool Is(const BackupTable& entry, const std::string& keyspace, const std::string
 class Backup {
  public:
   Backup(const Context& context, const StoredSource& source, Metadata& metadata)
-      : context_(context), location_(source.location), store_(source.store), metadata_(metadata) {}
+      : context_(context), source_(source), metadata_(metadata) {}
 
   absl::Status Open() {
-    const auto index = store_->List(context_, absl::StrCat(location_.path, kIndex, "/", name_));
-    if (index.ok()) records_ = ReadIndex(*index);
-    return absl::IsNotFound(index.status()) ? NoSuchBackup() : index.status();
+    ASSIGN_OR_RETURN(records_, ReadRecords(context_, source_, name_));
+    return absl::OkStatus();
   }
 
   const Records& records() const { return records_; }
-
-  // A node's token map has only its own datacenter, so one is read for each.
-  absl::StatusOr<std::vector<RingNode>> ReadNodes() {
-    std::map<std::string, RingNode> nodes;
-    for (const auto& [name, record] : records_) {
-      if (nodes.contains(name) || !record.token_map) continue;
-      ASSIGN_OR_RETURN(const auto map, metadata_.ReadTokenMap(context_, *record.token_map));
-      // A lone node's own name may be spelled otherwise there.
-      for (RingNode node : map->nodes) {
-        if (map->nodes.size() == 1) node.name = name;
-        nodes.emplace(node.name, node);
-      }
-    }
-    std::vector<RingNode> sorted;
-    for (auto& [name, node] : nodes) sorted.push_back(std::move(node));
-    return sorted;
-  }
 
   // The files that the node's manifest lists. A differential backup's folder also holds those of
   // other backups.
@@ -105,8 +50,8 @@ class Backup {
         if (is_legacy_index || !name.ends_with(".db") || IsUnread(name)) continue;
         // Only the kind of backup is taken from the path, so a manifest cannot point elsewhere.
         const bool is_full = folder.ends_with(absl::StrCat(node, "/", name_, below));
-        wanted[absl::StrCat(location_.path, "/", node, is_full ? "/" + name_ : "", below)][name] =
-            object.size;
+        wanted[absl::StrCat(source_.location.path, "/", node, is_full ? "/" + name_ : "", below)]
+              [name] = object.size;
         directories.insert(entry.directory);
       }
     }
@@ -131,34 +76,17 @@ class Backup {
   }
 
  private:
-  absl::Status NoSuchBackup() const {
-    const auto all = store_->List(context_, location_.path + kIndex);
-    if (!all.ok()) {
-      return absl::NotFoundError(absl::StrCat(UrlOf(location_.path),
-                                              " holds no index of Medusa backups. Give the bucket "
-                                              "and Medusa's prefix, or run `medusa build-index`"));
-    }
-    const auto shown = std::span(all->folders).last(std::min<size_t>(all->folders.size(), 10));
-    return absl::NotFoundError(absl::StrCat(UrlOf(location_.path), " has no backup '", name_,
-                                            "'; it has ", absl::StrJoin(shown, ", ")));
-  }
-
-  std::string UrlOf(const std::string& path) const {
-    return Location{.scheme = location_.scheme, .authority = location_.authority, .path = path}
-        .ToString();
-  }
-
   // A later differential backup uploads a changed file over the earlier one.
   absl::Status Collect(const std::string& path, const std::map<std::string, uint64_t>& sizes,
                        Folder& folder) const {
-    absl::StatusOr<Listing> listing = store_->List(context_, path);
+    absl::StatusOr<Listing> listing = source_.store->List(context_, path);
     if (!absl::IsNotFound(listing.status())) RETURN_IF_ERROR(listing.status());
     for (const auto& [name, size] : sizes) {
       FilePtr file = listing.ok() ? listing->Find(name) : nullptr;
       if (!file) {
-        return absl::FailedPreconditionError(absl::StrCat("backup ", name_, " lists ",
-                                                          UrlOf(absl::StrCat(path, "/", name)),
-                                                          ", which is missing"));
+        return absl::FailedPreconditionError(
+            absl::StrCat("backup ", name_, " lists ", UrlOf(source_, absl::StrCat(path, "/", name)),
+                         ", which is missing"));
       }
       if (file->size() == size || name.ends_with("-Summary.db") ||
           name.ends_with("-Statistics.db")) {
@@ -173,10 +101,9 @@ class Backup {
   }
 
   const Context& context_;
-  const Location location_;
-  const std::shared_ptr<const Store> store_;
+  const StoredSource source_;
   Metadata& metadata_;
-  const std::string name_ = location_.Parameter("backup");
+  const std::string name_ = source_.location.Parameter("backup");
   Records records_;
 };
 
@@ -217,7 +144,7 @@ absl::StatusOr<Cluster> OpenBackup(const Context& context, const StoredSource& s
   if ((*schema)->keyspace != names[0] || (*schema)->table != names[1]) {
     return absl::NotFoundError(absl::StrCat("the backup has no table ", names[0], ".", names[1]));
   }
-  ASSIGN_OR_RETURN(std::vector<RingNode> nodes, backup->ReadNodes());
+  ASSIGN_OR_RETURN(std::vector<RingNode> nodes, ReadNodes(context, backup->records(), metadata));
   ASSIGN_OR_RETURN(Ring ring, PlaceReplicas(context, std::move(nodes), (*schema)->replication));
   const auto home = std::ranges::find(ring.nodes, first->first, &RingNode::name);
   cluster.datacenter = (home == ring.nodes.end() ? ring.nodes.front() : *home).datacenter;

@@ -51,7 +51,8 @@ void MendStatistics(const std::string& name, storage::Contents& files) {
 void MendChunks(const std::string& name, storage::Contents& files) {
   std::string& bytes = files[name];
   const auto map =
-      sstable::ChunkMap::Compressed(storage::BlobOf(files[CompressionInfoOf(name)]), bytes.size());
+      sstable::ChunkMap::Compressed(*sstable::Format::Of(PrefixOf(name)),
+                                    storage::BlobOf(files[CompressionInfoOf(name)]), bytes.size());
   for (uint64_t at = 0; map.ok() && at < map->data_size(); at += map->chunk_size()) {
     const sstable::ByteRange range = map->FileRange(map->ChunkAt(at));
     MendCrc32(range.start, range.end, bytes);
@@ -66,7 +67,8 @@ void FrameRows(const std::string& name, storage::Contents& files) {
   std::string& info = files[CompressionInfoOf(name)] = "";
   AppendBig<uint16_t>(kCompressor.size(), info);
   info.append(kCompressor);
-  for (const uint32_t field : {0U, kChunkSize, ~0U >> 1}) AppendBig(field, info);
+  for (const uint32_t field : {0U, kChunkSize}) AppendBig(field, info);
+  if (sstable::Format::Of(PrefixOf(name))->has_raw_chunks) AppendBig(~0U >> 1, info);
   AppendBig<uint64_t>(rows.size(), info);
   AppendBig<uint32_t>((rows.size() + kChunkSize - 1) / kChunkSize, info);
   for (size_t at = 0; at < rows.size(); at += kChunkSize) {

@@ -14,4 +14,6 @@ void MendChunks(const std::string& name, storage::Contents& files);
 // For a Data.db that holds rows as they are: frames it as chunks, and writes CompressionInfo.db.
 void FrameRows(const std::string& name, storage::Contents& files);
 
+inline std::string PrefixOf(const std::string& file) { return file.substr(0, file.rfind('-') + 1); }
+
 }  // namespace saiplan::fuzz

@@ -36,8 +36,6 @@ struct Case {
   std::optional<uint64_t> limit;
 };
 
-std::string PrefixOf(const std::string& file) { return file.substr(0, file.rfind('-') + 1); }
-
 // To run quickly, it has only the file's own index, or else the table's last two; and only the
 // file's SSTable, unless there are rows to merge.
 Case MakeCase(const Component& component, std::string_view fixture,
@@ -173,6 +171,17 @@ Targets ComponentTargets() {
       {"Chunks", "-Data.db", {"codecs"}, MendChunks},
       {"Statistics", "-Statistics.db", {"ttls_nb", "types_oa", "wide_da"}, MendStatistics},
       {"CompressionInfo", "-CompressionInfo.db", {"codecs"}},
+      {"OldData", "-Data.db", {"format_mc", "legacy_types_nb", "custom_type"}, FrameRows},
+      {"OldStatistics", "-Statistics.db", {"format_ma", "format_me", "legacy_types", "view_me"}},
+      {"Counters",
+       "-Data.db",
+       {"counters_nb", "counters_me", "compact_static_counter_me"},
+       FrameRows},
+      {"ViewsAndCompact",
+       "-Data.db",
+       {"view_mc", "view_da", "compact_static_nb", "compact_composite_me", "compact_keys_only_nb"},
+       FrameRows},
+      {"Dictionary", "-CompressionInfo.db", {"zstd_dictionary", "format_me"}},
       {"CRC", "-CRC.db", {"codecs"}},
       {"Index", "-Index.db", {"ttls_nb", "wide_nb", "wide_oa"}},
       {"Summary", "-Summary.db", {"people_oa", "ttls_nb"}},

@@ -1,9 +1,11 @@
 #include "client/cli/full/export_folder.h"
 
+#include <arrow/buffer.h>
 #include <arrow/filesystem/localfs.h>
 #include <arrow/io/interfaces.h>
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <random>
 #include <vector>
 
@@ -22,6 +24,14 @@ using Stream = std::shared_ptr<arrow::io::OutputStream>;
 
 constexpr char kMarker[] = "_SUCCESS";
 constexpr char kDraft[] = ".draft";
+constexpr int64_t kMaxReceiptBytes = 4096;
+
+nlohmann::json ToJson(const ExportFolder::Receipt& receipt, size_t files) {
+  return {{"version", 1},
+          {"fingerprint", receipt.fingerprint},
+          {"rows", receipt.rows},
+          {"files", files}};
+}
 
 // Files are written under names that no reader takes for Parquet, until Commit.
 class Folder : public ExportFolder {
@@ -34,8 +44,25 @@ class Folder : public ExportFolder {
 
   std::string name() const override { return name_; }
 
-  // What Commit would replace.
-  absl::StatusOr<std::vector<fs::FileInfo>> OldFiles(std::string_view own_drafts = "") const {
+  absl::Status CheckFree() const override { return OldFiles().status(); }
+
+  std::optional<uint64_t> RowsIfDone(const std::string& fingerprint) const override {
+    const auto marker = files_->OpenInputFile(absl::StrCat(path_, "/", kMarker));
+    if (!marker.ok()) return std::nullopt;
+    const auto text = (*marker)->Read(kMaxReceiptBytes);
+    if (!text.ok()) return std::nullopt;
+    const auto receipt =
+        nlohmann::json::parse((*text)->ToString(), nullptr, /*allow_exceptions=*/false);
+    const auto is_part = [](const fs::FileInfo& file) { return file.extension() == "parquet"; };
+    const auto files =
+        std::ranges::count_if(AllFiles().value_or(std::vector<fs::FileInfo>()), is_part);
+    if (!receipt.contains("rows") || !receipt["rows"].is_number_unsigned()) return std::nullopt;
+    const Receipt found = {fingerprint, receipt["rows"].get<uint64_t>()};
+    return receipt == ToJson(found, files) ? std::optional(found.rows) : std::nullopt;
+  }
+
+ protected:
+  absl::StatusOr<std::vector<fs::FileInfo>> AllFiles() const {
     ASSIGN_OR_RETURN(const fs::FileInfo place, FromArrow(files_->GetFileInfo(path_)));
     if (place.IsFile())
       return absl::AlreadyExistsError(absl::StrCat(name_, " is a file, not a folder"));
@@ -43,14 +70,22 @@ class Folder : public ExportFolder {
     all.base_dir = path_;
     all.recursive = all.allow_not_found = true;
     ASSIGN_OR_RETURN(std::vector<fs::FileInfo> found, FromArrow(files_->GetFileInfo(all)));
+    std::erase_if(found, [](const fs::FileInfo& file) { return !file.IsFile(); });
+    return found;
+  }
+
+  // What Commit would replace.
+  absl::StatusOr<std::vector<fs::FileInfo>> OldFiles(std::string_view own_drafts = "") const {
+    ASSIGN_OR_RETURN(std::vector<fs::FileInfo> found, AllFiles());
     std::erase_if(found, [&](const fs::FileInfo& file) {
-      return !file.IsFile() || (!own_drafts.empty() && file.path().starts_with(own_drafts));
+      return !own_drafts.empty() && file.path().starts_with(own_drafts);
     });
     for (const fs::FileInfo& file : found) {
       const std::string base = file.base_name();
-      if (!overwrite_) return AlreadyThere(name_);
-      if (base != kMarker &&
-          !(base.starts_with("part-") && (base.ends_with(".parquet") || base.ends_with(kDraft)))) {
+      const bool is_draft = base.starts_with("part-") && base.ends_with(kDraft);
+      if (!overwrite_ && !is_draft) return AlreadyThere(name_);
+      if (base != kMarker && !is_draft &&
+          !(base.starts_with("part-") && base.ends_with(".parquet"))) {
         return absl::FailedPreconditionError(absl::StrCat(
             name_, " holds ", base, ", which is no part of an export; nothing was replaced"));
       }
@@ -58,7 +93,6 @@ class Folder : public ExportFolder {
     return found;
   }
 
- protected:
   std::vector<std::string> Stems() {
     const Lock lock(mutex_);
     return stems_;
@@ -70,9 +104,11 @@ class Folder : public ExportFolder {
     return FromArrow(files_->OpenOutputStream(absl::StrCat(drafts, "/", stem, kDraft)));
   }
 
-  absl::Status Mark(const std::string& folder) {
+  absl::Status Mark(const std::string& folder, const std::optional<Receipt>& receipt) {
     ASSIGN_OR_RETURN(const Stream marker,
                      FromArrow(files_->OpenOutputStream(folder + "/" + kMarker)));
+    if (receipt)
+      RETURN_IF_ERROR(FromArrow(marker->Write(ToJson(*receipt, Stems().size()).dump() + "\n")));
     return FromArrow(marker->Close());
   }
 
@@ -102,13 +138,13 @@ class LocalFolder final : public Folder {
     return CreateDraft(drafts_, stem);
   }
 
-  absl::Status Commit() override {
+  absl::Status Commit(const std::optional<Receipt>& receipt) override {
     RETURN_IF_ERROR(OldFiles().status());
     for (const std::string& stem : Stems()) {
       const std::string file = absl::StrCat(drafts_, "/", stem);
       RETURN_IF_ERROR(FromArrow(files_->Move(file + kDraft, file + ".parquet")));
     }
-    RETURN_IF_ERROR(Mark(drafts_));
+    RETURN_IF_ERROR(Mark(drafts_, receipt));
     std::error_code absent;
     const std::filesystem::file_status old = std::filesystem::status(path_, absent);
     if (!exists(old)) return FromArrow(files_->Move(drafts_, path_));
@@ -143,7 +179,7 @@ class BucketFolder final : public Folder {
     return CreateDraft(drafts_, stem);
   }
 
-  absl::Status Commit() override {
+  absl::Status Commit(const std::optional<Receipt>& receipt) override {
     ASSIGN_OR_RETURN(std::vector<fs::FileInfo> old, OldFiles(drafts_));
     const auto is_marker = [](const fs::FileInfo& file) { return file.base_name() == kMarker; };
     if (std::erase_if(old, is_marker) > 0) {
@@ -157,7 +193,7 @@ class BucketFolder final : public Folder {
     published_.clear();
     for (const fs::FileInfo& file : old)
       RETURN_IF_ERROR(FromArrow(files_->DeleteFile(file.path())));
-    return Mark(path_);
+    return Mark(path_, receipt);
   }
 
  private:
@@ -182,7 +218,6 @@ absl::StatusOr<std::unique_ptr<ExportFolder>> ExportFolder::Open(
   } else {
     folder = std::make_unique<LocalFolder>(path, overwrite);
   }
-  RETURN_IF_ERROR(folder->OldFiles().status());
   return folder;
 }
 

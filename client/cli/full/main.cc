@@ -7,6 +7,11 @@ int main(int argc, char** argv) {
   return cli::Main({.open_local = OpenFullClient,
                     .connect = Client::Connect,
                     .serve = server::Serve,
-                    .scan = cli::Scan},
+                    .serve_parent = server::ServeParent,
+                    .write_rows =
+                        [](const cli::Job& job, Client& client) {
+                          return job.flags.command == "export" ? cli::Export(job, client)
+                                                               : cli::Scan(job, client);
+                        }},
                    argc, argv);
 }

@@ -3,44 +3,31 @@
 #include <arrow/array.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/compute/cast.h>
-#include <arrow/extension_type.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <arrow/util/byte_size.h>
 #include <arrow/util/key_value_metadata.h>
-#include <arrow/util/uri.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/properties.h>
 
 #include <atomic>
 #include <map>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 #include "base/mutex.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
+#include "client/cli/full/partitioning.h"
 #include "client/cli/output.h"
-#include "client/cli/progress.h"
-#include "cql/format.h"
 #include "proto/arrow_status.h"
-#include "server/text.h"
 
 namespace saiplan::cli {
 namespace {
 
 using Batch = std::shared_ptr<arrow::RecordBatch>;
 
-constexpr size_t kMaxPartitions = 1000;
 constexpr uint64_t kMaxRowGroupBytes = 64 << 20;
-constexpr char kNullPartition[] = "__HIVE_DEFAULT_PARTITION__";
-// Spark fails on a folder with nothing after its "=", and Hive would take empty text for null.
-constexpr char kEmptyPartition[] = "__EMPTY__";
-
 std::shared_ptr<parquet::WriterProperties> FileProperties() {
   // Dictionaries cost a hash per value, and gain little over the codec.
   return parquet::WriterProperties::Builder()
@@ -93,94 +80,16 @@ class File {
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
 };
 
-absl::StatusOr<std::string> ValueAsText(const std::shared_ptr<arrow::Array>& one) {
-  if (one->type_id() == arrow::Type::FIXED_SIZE_BINARY) {
-    std::string uuid;
-    RETURN_IF_ERROR(
-        cql::AppendText(*cql::NativeType(cql::Kind::kUuid),
-                        static_cast<const arrow::FixedSizeBinaryArray&>(*one).GetView(0), uuid));
-    return uuid;
-  }
-  if (one->type_id() == arrow::Type::BINARY) {
-    return "0x" + absl::BytesToHexString(static_cast<const arrow::BinaryArray&>(*one).GetView(0));
-  }
-  ASSIGN_OR_RETURN(const auto text, FromArrow(arrow::compute::Cast(*one, arrow::utf8())));
-  return static_cast<const arrow::StringArray&>(*text).GetString(0);
-}
-
-// Spark 3.5 would decode each byte of a character by itself, so only ASCII is encoded.
-std::string Escape(std::string_view text) {
-  std::string out;
-  for (const char& byte : text) {
-    out += absl::ascii_isascii(byte) ? arrow::util::UriEscape({&byte, 1}) : std::string(1, byte);
-  }
-  return out;
-}
-
-// Percent-encoded, so that a value is never a path, nor one of the names that readers take for
-// null.
-absl::StatusOr<std::string> FolderOf(const std::string& column,
-                                     const std::shared_ptr<arrow::Array>& one) {
-  std::string value = kNullPartition;
-  if (one->IsValid(0)) {
-    ASSIGN_OR_RETURN(const std::string text, ValueAsText(one));
-    value = text.empty() ? kEmptyPartition : Escape(text);
-    if (text == kNullPartition || text == kEmptyPartition || absl::EqualsIgnoreCase(text, "null")) {
-      value = absl::StrFormat("%%%02X%s", text[0], text.substr(1));
-    }
-  }
-  const std::string folder = absl::StrCat(Escape(column), "=", value);
-  if (folder.size() <= 255) return folder + "/";
-  return absl::OutOfRangeError(
-      absl::StrCat("a value of ", column, " is too long to name a folder"));
-}
-
-// The rows of each value of a column, by folder, without that column.
-absl::StatusOr<std::vector<std::pair<std::string, Batch>>> Partition(const Batch& rows,
-                                                                     int column) {
-  std::shared_ptr<arrow::Array> values = rows->column(column);
-  if (values->type_id() == arrow::Type::EXTENSION) {
-    values = static_cast<const arrow::ExtensionArray&>(*values).storage();
-  }
-  using Options = arrow::compute::DictionaryEncodeOptions;
-  ASSIGN_OR_RETURN(const arrow::Datum encoded,
-                   FromArrow(arrow::compute::DictionaryEncode(values, Options(Options::ENCODE))));
-  const arrow::DictionaryArray groups(encoded.array());
-  const int32_t* group_of = groups.indices()->data()->GetValues<int32_t>(1);
-  std::vector<std::vector<int32_t>> members(groups.dictionary()->length());
-  for (int32_t row = 0; row < rows->num_rows(); ++row) members[group_of[row]].push_back(row);
-
-  ASSIGN_OR_RETURN(const Batch rest, FromArrow(rows->RemoveColumn(column)));
-  std::vector<std::pair<std::string, Batch>> parts;
-  for (const std::vector<int32_t>& member : members) {
-    const auto picks =
-        std::make_shared<arrow::Int32Array>(member.size(), arrow::Buffer::Wrap(member));
-    ASSIGN_OR_RETURN(const arrow::Datum taken, FromArrow(arrow::compute::Take(rest, picks)));
-    ASSIGN_OR_RETURN(std::string folder,
-                     FolderOf(rows->column_name(column), values->Slice(member.front(), 1)));
-    parts.emplace_back(std::move(folder), taken.record_batch());
-  }
-  return parts;
-}
-
-absl::StatusOr<int> PartitionColumn(const arrow::Schema& schema, const std::string& name) {
-  if (name.empty()) return -1;
-  int column = schema.GetFieldIndex(absl::StripSuffix(absl::StripPrefix(name, "\""), "\""));
-  if (column < 0) column = schema.GetFieldIndex(absl::AsciiStrToLower(name));
-  const char* fault = column < 0                                        ? "is not among the columns"
-                      : arrow::is_nested(*schema.field(column)->type()) ? "is not of a simple type"
-                      : schema.num_fields() == 1                        ? "is the only column"
-                                                                        : nullptr;
-  if (fault == nullptr) return column;
-  return Invalid("--partition-by: ", name, " ", fault);
-}
-
 std::string StemOf(size_t split) { return absl::StrFormat("part-%06d", split); }
 
-class Export {
+class Writer {
  public:
-  Export(const RowSplits& splits, ExportFolder& folder, const ParquetOptions& options, int column)
-      : splits_(splits), folder_(folder), options_(options), column_(column) {}
+  Writer(const RowSplits& splits, ExportFolder& folder, const ParquetOptions& options,
+         std::optional<Partitioning> partitioning)
+      : splits_(splits),
+        folder_(folder),
+        options_(options),
+        partitioning_(std::move(partitioning)) {}
 
   absl::StatusOr<uint64_t> Run() {
     // A limit means the first rows, so its splits go one by one.
@@ -224,8 +133,8 @@ class Export {
 
   absl::Status Add(const Batch& batch, size_t split, std::map<std::string, File>& files) {
     std::vector<std::pair<std::string, Batch>> parts = {{"", batch}};
-    if (column_ >= 0) {
-      ASSIGN_OR_RETURN(parts, Partition(batch, column_));
+    if (partitioning_) {
+      ASSIGN_OR_RETURN(parts, partitioning_->Split(batch));
     }
     for (auto& [name, rows] : parts) {
       if (name.ends_with(absl::StrCat("=", kEmptyPartition, "/")) &&
@@ -236,27 +145,26 @@ class Export {
       }
       files.try_emplace(name, folder_, name + StemOf(split)).first->second.Add(std::move(rows));
     }
-    if (files.size() <= kMaxPartitions) return absl::OkStatus();
+    if (!partitioning_ || files.size() <= partitioning_->max_folders()) return absl::OkStatus();
     return absl::OutOfRangeError(absl::StrCat("--partition-by: ", options_.partition_by,
-                                              " has over ", kMaxPartitions,
+                                              " has over ", partitioning_->max_folders(),
                                               " values; pick a coarser column"));
   }
 
   void Count(int64_t rows, size_t splits) {
     const Lock lock(mutex_);
     rows_ += rows;
-    progress_.Show(done_ += splits, splits_.size(), server::HumanCount(rows_) + " rows");
+    options_.on_progress(done_ += splits, rows_);
   }
 
   const RowSplits& splits_;
   ExportFolder& folder_;
   const ParquetOptions& options_;
-  const int column_;
+  const std::optional<Partitioning> partitioning_;
   std::atomic<int64_t> rows_ = 0;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> has_empty_text_ = false;
   Mutex mutex_;
-  Progress progress_ ABSL_GUARDED_BY(mutex_);
   size_t done_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
@@ -264,8 +172,11 @@ class Export {
 
 absl::StatusOr<uint64_t> WriteParquet(const RowSplits& splits, ExportFolder& folder,
                                       const ParquetOptions& options) {
-  ASSIGN_OR_RETURN(const int column, PartitionColumn(*splits.schema(), options.partition_by));
-  return Export(splits, folder, options, column).Run();
+  if (options.partition_by.empty()) return Writer(splits, folder, options, std::nullopt).Run();
+  const absl::StatusOr<Partitioning> partitioning =
+      Partitioning::Parse(*splits.schema(), options.partition_by);
+  if (!partitioning.ok()) return Invalid(partitioning.status().message());
+  return Writer(splits, folder, options, *partitioning).Run();
 }
 
 }  // namespace saiplan::cli

@@ -1,161 +1,14 @@
-#include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <filesystem>
 
 #include "base/status.h"
-#include "client/cli/commands.h"
-#include "client/cli/full/export_folder.h"
-#include "client/cli/full/parquet.h"
-#include "client/cli/full/row_formats.h"
-#include "client/cli/progress.h"
-#include "client/cli/request.h"
+#include "client/cli/full/reading.h"
 #include "client/cli/signals.h"
 #include "server/requests.h"
-#include "server/text.h"
-#include "storage/request/location.h"
 
 namespace saiplan::cli {
 namespace {
 
-// Splits whose output fits the buffer keep every core at work while the output stays in order.
-constexpr uint64_t kLocalSplitBytes = 4 << 20;
-constexpr uint64_t kServerSplitBytes = 16 << 20;
-// A split of a bucket or Sidecar needs bytes enough for large requests. A few more are read than
-// there are cores, so that some download while the others decode.
-constexpr uint64_t kRemoteSplitBytes = 64 << 20;
-constexpr uint64_t kDownloadingSplits = 3;
-constexpr uint64_t kBufferBytesPerThread = 64 << 20;
-
-// With a slash at its end, and links followed.
-std::string FolderName(const std::string& path) {
-  std::error_code leads_to_a_pipe;
-  const std::filesystem::path whole = std::filesystem::absolute(path);
-  const std::filesystem::path real = std::filesystem::weakly_canonical(whole, leads_to_a_pipe);
-  return (leads_to_a_pipe ? whole : real) / "";
-}
-
-std::string FolderName(const storage::Location& place) {
-  return place.is_local() ? FolderName(place.path)
-                          : absl::StrCat(place.scheme, "://", place.authority, place.path, "/");
-}
-
-absl::Status CheckOutput(const Flags& flags) {
-  const bool parquet = flags.format == "parquet";
-  if (parquet && (flags.output.empty() || flags.output == "-")) {
-    return Invalid("--format parquet needs --output with a folder or a bucket");
-  }
-  if (!parquet && (!flags.partition_by.empty() || IsUrl(flags.output))) {
-    return Invalid("--partition-by and output to a bucket need --format parquet");
-  }
-  if (flags.format != "csv" && (flags.csv_exact || flags.csv_null)) {
-    return Invalid("--csv-exact and --csv-null need --format csv");
-  }
-  if (flags.csv_null.value_or("").find_first_of(",\"\r\n") != std::string::npos) {
-    return Invalid("--csv-null may hold no comma, quote or line end");
-  }
-  if (flags.output.empty() || flags.output == "-") {
-    if (flags.format != "arrow" || isatty(STDOUT_FILENO) == 0) return absl::OkStatus();
-    return Invalid("--format arrow is binary: give --output, or a pipe");
-  }
-  std::string output = FolderName(flags.output);
-  if (const auto url = storage::Location::Parse(flags.output); url.ok() && IsUrl(flags.output)) {
-    output = FolderName(*url);
-  }
-  for (const std::string& source : flags.sources) {
-    ASSIGN_OR_RETURN(const storage::Location place, storage::Location::Parse(source));
-    if (output.starts_with(FolderName(place))) {
-      return Invalid("--output lies within the source ", source, ", which is never written to");
-    }
-  }
-  return absl::OkStatus();
-}
-
-bool IsRemote(const Job& job) {
-  return std::ranges::any_of(job.flags.sources, [](const std::string& source) {
-    const absl::StatusOr<storage::Location> location = storage::Location::Parse(source);
-    return location.ok() && !location->is_local();
-  });
-}
-
-// A split is fetched well ahead, so one that is far larger than the limit needs would be wasted.
-uint64_t RemoteSplitBytes(const Flags& flags) {
-  constexpr uint64_t kRowBytes = 1 << 10;
-  const uint64_t rows =
-      std::min<uint64_t>(flags.limit.value_or(INT64_MAX), kRemoteSplitBytes / kRowBytes);
-  return std::max(rows * kRowBytes, kLocalSplitBytes);
-}
-
-uint64_t SplitsAtOnce(const Job& job) {
-  return job.config.threads + (IsRemote(job) && !job.flags.limit ? kDownloadingSplits : 0);
-}
-
-v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
-  v1::PlanRequest request = job.request;
-  request.clear_sources();
-  request.clear_schema();
-  request.clear_table();
-  request.clear_token_map();
-  request.clear_datacenter();
-  request.clear_consistency();
-  request.set_pin(pin);
-  const std::string& format = job.flags.format;
-  v1::ReadOptions& read = *request.mutable_read();
-  if (format == "parquet") {
-    read.set_portable_types(true);
-    // Spark refuses a file that has Parquet's own types for these.
-    read.set_uuids_as_text(read.uuids_as_text() || !job.flags.native_types);
-    read.set_times_as_integers(!job.flags.native_types);
-    return request;
-  }
-  if (format != "arrow") {
-    read.set_rendering(format == "json" ? v1::ReadOptions::RENDERING_JSON
-                                        : v1::ReadOptions::RENDERING_TEXT);
-  }
-  if (request.split_by_case() == v1::PlanRequest::SPLIT_BY_NOT_SET) {
-    request.set_split_bytes(IsRemote(job)              ? RemoteSplitBytes(job.flags)
-                            : job.flags.server.empty() ? kLocalSplitBytes
-                                                       : kServerSplitBytes);
-  }
-  return request;
-}
-
-absl::Status WriteStream(const Job& job, const RowSplits& splits) {
-  const std::unique_ptr<RowFormat> format = RowFormat::Create(job.flags, splits.schema());
-  ASSIGN_OR_RETURN(const std::string head, format->Head());
-  RETURN_IF_ERROR(job.output.Write(head));
-  Progress progress(!job.flags.output.empty() || isatty(STDOUT_FILENO) == 0);
-  const int64_t limit = job.flags.limit.value_or(INT64_MAX);
-  int64_t rows = 0;
-  const auto consume = [&](Piece& piece) -> absl::StatusOr<bool> {
-    if (piece.rows->num_rows() > limit - rows) {
-      piece.rows = piece.rows->Slice(0, limit - rows);
-      RETURN_IF_ERROR(format->Encode(piece));
-    }
-    RETURN_IF_ERROR(format->Write(piece, job.output));
-    rows += piece.rows->num_rows();
-    progress.Show(piece.split, splits.size(), server::HumanCount(rows) + " rows");
-    return rows < limit;
-  };
-  const uint64_t buffer_bytes =
-      std::min(job.config.threads * kBufferBytesPerThread, job.config.memory.count / 4);
-  const absl::Status status =
-      limit == 0 ? absl::OkStatus()
-                 : ReadInOrder(
-                       splits, SplitsAtOnce(job), buffer_bytes,
-                       [&](Piece& piece) { return format->Encode(piece); }, consume);
-  if (!status.ok()) {
-    if (!job.output.reader_left()) job.output.Write(format->BrokenTail()).IgnoreError();
-    return status;
-  }
-  RETURN_IF_ERROR(job.output.Write(format->Tail(rows)));
-  return job.output.Commit();
-}
-
-absl::Status ScanPinned(const Job& job, Client& client, const std::string& pin,
-                        ExportFolder* folder) {
+absl::Status ScanPinned(const Job& job, Client& client, const std::string& pin, RowOutput& output) {
   ASSIGN_OR_RETURN(const std::unique_ptr<RowSplits> splits, client.Scan(ReadRequest(job, pin)));
   WarnOf(splits->header());
   for (const std::string& name : splits->schema()->field_names()) {
@@ -163,36 +16,19 @@ absl::Status ScanPinned(const Job& job, Client& client, const std::string& pin,
       return Invalid("--columns names ", name, " twice");
     }
   }
-  if (folder == nullptr) return WriteStream(job, *splits);
-  ASSIGN_OR_RETURN(const uint64_t rows, WriteParquet(*splits, *folder,
-                                                     {.threads = SplitsAtOnce(job),
-                                                      .memory_bytes = job.config.memory.count / 2,
-                                                      .limit = job.flags.limit,
-                                                      .partition_by = job.flags.partition_by}));
-  RETURN_IF_ERROR(folder->Commit());
-  return job.output.Write(absl::StrCat("Wrote ", server::HumanCount(rows), " rows to ",
-                                       server::Printable(folder->name()), "\n"));
+  return output.Write(*splits);
 }
 
 }  // namespace
 
 absl::Status Scan(const Job& job, Client& client) {
-  const Flags& flags = job.flags;
   const Interrupts interrupts([&client] { client.Cancel(); });
-  RETURN_IF_ERROR(CheckOutput(flags));
   // A mistake in the filter should not cost a snapshot on every node.
   RETURN_IF_ERROR(server::ToExpression(job.request).status());
-  std::unique_ptr<ExportFolder> folder;
-  if (flags.format == "parquet") {
-    ASSIGN_OR_RETURN(folder,
-                     ExportFolder::Open(flags.output, flags.overwrite,
-                                        {.azure_sas_token_file = job.config.azure_sas_token_file}));
-  } else if (!flags.output.empty() && flags.output != "-") {
-    RETURN_IF_ERROR(job.output.OpenFile(flags.output, flags.overwrite));
-  }
+  ASSIGN_OR_RETURN(RowOutput output, RowOutput::Open(job));
   ASSIGN_OR_RETURN(const v1::PinResponse pinned,
                    client.Pin(server::WithDataOf<v1::PinRequest>(job.request)));
-  const absl::Status status = ScanPinned(job, client, pinned.pin(), folder.get());
+  const absl::Status status = ScanPinned(job, client, pinned.pin(), output);
   Release(client, pinned.pin());
   return status;
 }

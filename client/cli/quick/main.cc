@@ -21,8 +21,8 @@ bool IsInBucket(const std::string& source) {
 }
 
 void HandOverIfNeeded(const cli::Flags& flags, char** argv) {
-  if (flags.command != "scan" && flags.command != "serve" && flags.server.empty() &&
-      std::ranges::none_of(flags.sources, IsInBucket)) {
+  if (!flags.writes_rows() && flags.command != "serve" && flags.command != "engine" &&
+      flags.server.empty() && std::ranges::none_of(flags.sources, IsInBucket)) {
     return;
   }
   std::error_code ignored;

@@ -69,6 +69,8 @@ class Client {
                                   Visitor<v1::ListValuesResponse> visit) = 0;
   virtual absl::StatusOr<v1::DescribeTableResponse> DescribeTable(
       const v1::DescribeTableRequest& request) = 0;
+  virtual absl::Status ListTables(const v1::ListTablesRequest& request,
+                                  Visitor<v1::ListTablesResponse> visit) = 0;
   virtual absl::StatusOr<v1::PinResponse> Pin(const v1::PinRequest& request) = 0;
   virtual absl::Status Release(const v1::ReleaseRequest& request) = 0;
 

@@ -15,7 +15,7 @@ absl::Status ReadFirstHeader(const std::string& key) {
   const ChunkMap chunks = cql::Must(ChunkMap::Uncompressed(std::nullopt, bytes.size()));
   const Context context;
   Header header;
-  header.format = Format::kOa;
+  header.format = *Format::Of("oa-1-big-");
   PartitionReader reader(header, context, file, chunks, std::span<const ByteRange>(), size_t{1});
   reader.stream().Seek({0, bytes.size()});
   reader.ReadPartitionHeader();
