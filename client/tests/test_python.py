@@ -210,8 +210,10 @@ def test_example(server):
 
 @pytest.mark.long
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_installs_with_pip(server, tmp_path, origin):
-    package = next(DIST.glob("*.whl")) if origin == "wheel" else f"git+{ROOT.as_uri()}"
+def test_installs_with_pip(server, tmp_path, monkeypatch, origin):
+    """The client alone. test_python_wheel.py and install_from_git.py try it with the engine."""
+    monkeypatch.setenv("SAIPLAN_WHEEL_ENGINE", "none")
+    package = next(DIST.glob("*-any.whl")) if origin == "wheel" else f"git+{ROOT.as_uri()}"
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
     subprocess.run([tmp_path / "bin/pip", "install", "--quiet", package, "duckdb"], check=True)
     run_example(tmp_path / "bin/python", server)

@@ -12,12 +12,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import quote
-
-import grpc
 
 from saiplan import _cleanup
-from saiplan._servers import CHANNEL_OPTIONS, Servers
+from saiplan._servers import Call, Servers
+from saiplan._socket_call import SocketCall
 from saiplan.errors import Error
 
 _EXIT_SECONDS = 5  # An engine that takes longer to end is killed.
@@ -55,7 +53,7 @@ def _program(given: str | os.PathLike[str] | None) -> Path:
 
 
 class _Process:
-    """One run of the engine, and a channel to it."""
+    """One run of the engine."""
 
     def __init__(self, command: Sequence[str | Path]) -> None:
         with ExitStack() as on_failure:
@@ -73,18 +71,17 @@ class _Process:
             assert self._child.stdout
             line = os.fsdecode(self._child.stdout.readline())
             if not line.startswith("unix:/"):
-                self._end()
                 raise Error(f"The engine did not start: it {self.fate()}", "FAILED_PRECONDITION")
-            self._socket = Path(line.removeprefix("unix:").removesuffix("\n"))
-            options = [*CHANNEL_OPTIONS, ("grpc.default_authority", "localhost")]
-            self.channel = grpc.insecure_channel(f"unix:{quote(bytes(self._socket))}", options)
+            self.socket = Path(line.removeprefix("unix:").removesuffix("\n"))
             on_failure.pop_all()
 
-    def running(self) -> bool:
-        return self._child.poll() is None
+    def reachable(self) -> bool:
+        """Not if it has ended, or if a cleaner of temporary files has taken its socket."""
+        return self._child.poll() is None and self.socket.exists()
 
     def fate(self) -> str:
-        """How it ended, with its last words."""
+        """Waits for its end, and says how that came, with its last words."""
+        self._end()
         code = self._child.returncode
         how = (
             f"exited with {code}" if code >= 0 else f"got signal {-code}, {signal.strsignal(-code)}"
@@ -93,16 +90,12 @@ class _Process:
         return f"{how}. {self._log.read().decode(errors='replace')}".strip()
 
     def stop(self) -> None:
-        self.channel.close()
-        self.bury()
-
-    def bury(self) -> None:
         """Ends the process, and removes what a killed one leaves. Calls fail by themselves."""
         self._end()
         self._log.close()
         with suppress(OSError):
-            self._socket.unlink()
-            self._socket.parent.rmdir()
+            self.socket.unlink()
+            self.socket.parent.rmdir()
 
     def close_pipes(self) -> None:
         """The engine ends when the last copy of its standard input is closed."""
@@ -133,17 +126,17 @@ class LocalEngine(Servers):
         _engines.add(self)
         self._start()
 
-    def channel(self, server: int) -> grpc.Channel:
+    def call(self, server: int, method: str, request: bytes) -> Call:
         with self._lock:
             if self._closed:
                 raise ValueError("The client is closed")
-            if (dead := self._process) and not dead.running():
+            if (dead := self._process) and not dead.reachable():
                 self._process = None
                 self._stop.detach()
                 self.crashes += 1
                 self._fate = dead.fate()
-                dead.bury()
-            return (self._process or self._start()).channel
+                dead.stop()
+            return SocketCall((self._process or self._start()).socket, method, request)
 
     def close(self) -> None:
         with self._lock:
@@ -175,14 +168,10 @@ class LocalEngine(Servers):
         if self._process:
             self._stop.detach()
             self._process.close_pipes()
-            _inherited.append(self._process)
             self._process = None
 
 
 _engines: weakref.WeakSet[LocalEngine] = weakref.WeakSet()
-_inherited: list[
-    _Process
-] = []  # Kept, since freeing a channel would touch the parent's connection.
 
 
 def _after_fork() -> None:

@@ -116,10 +116,9 @@ class Scan:
 
         def read_rest() -> None:
             data = _json(ticket) if ticket.HasField("resume_after") else ticket.handle
-            messages = call.stream(FLIGHT + "DoGet", flight.Ticket(ticket=data), flight.Data)
+            messages = call.stream_bytes(FLIGHT + "DoGet", flight.Ticket(ticket=data))
             for message in islice(messages, 1, None):  # The first is the schema.
-                batch = _decode(message, self._schema)
-                info = flight_pb2.BatchInfo.FromString(message.app_metadata)
+                batch, info = _decode(message, self._schema)
                 self._progress.advance(split, info.bytes_read, batch.num_rows)
                 if batch.num_rows:
                     put(batch)
@@ -148,14 +147,47 @@ def _json(message: Message) -> bytes:
     return json_format.MessageToJson(message, indent=None).encode()
 
 
-def _decode(data: flight.Data, schema: pa.Schema) -> pa.RecordBatch:
-    """Frames the message as Arrow's IPC format does, in aligned memory that the batch then uses."""
-    header = data.header
+def _decode(message: memoryview, schema: pa.Schema) -> tuple[pa.RecordBatch, flight_pb2.BatchInfo]:
+    """Frames a FlightData as Arrow's IPC format does, in aligned memory that the batch then uses.
+
+    If the message is in such memory already, the frame's start is written just before its body.
+    """
+    fields = dict(_fields(message))
+    nothing = slice(len(message), len(message))
+    header = bytes(message[fields[flight.Data.HEADER_FIELD_NUMBER]])
+    info = bytes(message[fields.get(flight.Data.APP_METADATA_FIELD_NUMBER, nothing)])
+    body = fields.get(flight.Data.BODY_FIELD_NUMBER, nothing)
     header += bytes(-len(header) % 8)
     prefix = struct.pack("<ii", -1, len(header)) + header
-    body = data.body
-    framed = pa.allocate_buffer(len(prefix) + len(body))
-    writer = pa.FixedSizeBufferWriter(framed)
-    writer.write(prefix)
-    writer.write(body)
-    return pa.ipc.read_record_batch(framed, schema)
+    start = body.start - len(prefix)
+    memory, size = message.obj, len(message) - start
+    if isinstance(memory, pa.Buffer) and start >= 0 and (memory.size - size) % 8 == 0:
+        message[start : body.start] = prefix
+        framed = memory.slice(memory.size - size)
+    else:
+        framed = pa.allocate_buffer(len(prefix) + body.stop - body.start)
+        writer = pa.FixedSizeBufferWriter(framed)
+        writer.write(prefix)
+        writer.write(message[body])
+    return pa.ipc.read_record_batch(framed, schema), flight_pb2.BatchInfo.FromString(info)
+
+
+def _fields(message: memoryview) -> Iterator[tuple[int, slice]]:
+    """Where each field is, if all have a length. Protobuf's own parser would copy them."""
+    place = 0
+
+    def varint() -> int:
+        nonlocal place
+        number = shift = 0
+        while True:
+            byte, place = message[place], place + 1
+            number, shift = number | (byte & 0x7F) << shift, shift + 7
+            if byte < 0x80:
+                return number
+
+    while place < len(message):
+        tag, size = varint(), varint()
+        if tag & 7 != 2 or place + size > len(message):
+            raise Error("A batch is not a FlightData message", "INTERNAL")
+        yield tag >> 3, slice(place, place + size)
+        place += size

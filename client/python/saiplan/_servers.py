@@ -6,7 +6,9 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, TypeVar
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -21,7 +23,7 @@ M = TypeVar("M", bound=Message)
 
 _MOST_CRASHES = 3  # In one call, with no progress between them.
 
-CHANNEL_OPTIONS = [
+_CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
@@ -43,10 +45,45 @@ def _is_loopback(address: str) -> bool:
 
 def _channel(address: str, credentials: grpc.ChannelCredentials | None) -> grpc.Channel:
     # A proxy would carry a token that was meant for this host beyond it.
-    options = [*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _is_loopback(address)))]
+    options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _is_loopback(address)))]
     if credentials:
         return grpc.secure_channel(f"dns:///{address}", credentials, options)
     return grpc.insecure_channel(f"dns:///{address}", options)
+
+
+class CallFailed(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        self.code = code  # The name of a gRPC status.
+        self.message = message
+
+    @classmethod
+    def numbered(cls, code: int, message: str) -> "CallFailed":
+        names = (status.name for status in grpc.StatusCode if status.value[0] == code)
+        return cls(next(names, "UNKNOWN"), message)
+
+
+class Call(Protocol):
+    def responses(self) -> Generator[memoryview, None, None]:
+        """Each view ends where its `obj` does. Raises CallFailed. Closing it ends the call."""
+
+    def cancel(self) -> None:
+        """From any thread."""
+
+
+@dataclass
+class _ChannelCall:
+    _call: Any
+
+    def responses(self) -> Generator[memoryview, None, None]:
+        try:
+            yield from (memoryview(message) for message in self._call)
+        except grpc.RpcError as error:
+            raise CallFailed(error.code().name, error.details() or "") from None
+        finally:
+            self.cancel()
+
+    def cancel(self) -> None:
+        self._call.cancel()
 
 
 class Servers(ABC):
@@ -54,11 +91,10 @@ class Servers(ABC):
 
     addresses: list[str]  # As errors name them.
     retry_seconds: float
-    metadata: tuple[tuple[str, str], ...] = ()
     crashes = 0  # Counted only of a server that this process started.
 
     @abstractmethod
-    def channel(self, server: int) -> grpc.Channel:
+    def call(self, server: int, method: str, request: bytes) -> Call:
         """Raises ValueError after `close`."""
 
     @abstractmethod
@@ -91,11 +127,12 @@ class RemoteServers(Servers):
                 raise ValueError(f"A token is sent to {address} only over TLS")
         self.addresses = list(addresses)
         self.retry_seconds = retry_seconds
-        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._channels = [_channel(address, credentials) for address in addresses]
 
-    def channel(self, server: int) -> grpc.Channel:
-        return self._channels[server]
+    def call(self, server: int, method: str, request: bytes) -> Call:
+        start: Any = self._channels[server].unary_stream(method)
+        return _ChannelCall(start(request, metadata=self._metadata))
 
     def close(self) -> None:
         for channel in self._channels:
@@ -117,7 +154,7 @@ class Failover:
         self._failures = 0
         self._first_failure = 0.0
         self._earlier_crashes = servers.crashes
-        self._call: Any = None
+        self._call: Call | None = None
         self.stopped = threading.Event()
 
     def run(self, attempt: Callable[[], T]) -> T:
@@ -147,20 +184,20 @@ class Failover:
         return self.run(lambda: list(self.stream(method, request, response)))
 
     def stream(self, method: str, request: Message, response: type[M]) -> Generator[M, None, None]:
+        with closing(self.stream_bytes(method, request)) as messages:
+            for message in messages:
+                yield response.FromString(bytes(message))
+
+    def stream_bytes(self, method: str, request: Message) -> Generator[memoryview, None, None]:
         """Calls the current server. On the wire a unary call is a stream of one."""
-        call = self._servers.channel(self._server).unary_stream(
-            method, type(request).SerializeToString, response.FromString
-        )(request, metadata=self._servers.metadata)
-        self._call = call
+        call = self._call = self._servers.call(self._server, method, request.SerializeToString())
         if self.stopped.is_set():
             call.cancel()
         try:
-            yield from call
-        except grpc.RpcError as error:
+            yield from call.responses()
+        except CallFailed as failure:
             address = self._servers.addresses[self._server]
-            raise from_status(error.code().name, error.details() or "", address) from None
-        finally:
-            call.cancel()
+            raise from_status(failure.code, failure.message, address) from None
 
     def progressed(self) -> None:
         """Renews the patience."""
