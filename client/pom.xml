@@ -61,7 +61,6 @@
                     <exclude>**/*.proto</exclude>
                     <exclude>**/*.kotlin_*</exclude>
                     <exclude>META-INF/MANIFEST.MF</exclude>
-                    <exclude>META-INF/maven/**</exclude>
                     <exclude>META-INF/native-image/**</exclude>
                     <exclude>META-INF/proguard/**</exclude>
                     <exclude>META-INF/versions/**</exclude>

@@ -108,3 +108,5 @@ test-clients-long: $(CLIENT_TEST_NEEDS) $(CLIENT_BUILD)/connector \
 bench: $(if $(ARGS),,bench-clients)
 bench-clients: $(CLIENT_TEST_NEEDS) $(CLIENT_BUILD)/connector
 	$(RUN_CLIENTS) client/tests/benchmark.py --spark $(SPARK_3.5) --flink $(FLINK_2) $(CLIENT_ARGS)
+	$(if $(CLIENT_ARGS),,$(RUN_CLIENTS) client/tests/benchmark.py --spark $(SPARK_3.5) \
+	  --flink $(FLINK_2) --measures workers --output build/bench/workers.json)

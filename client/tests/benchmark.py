@@ -1,4 +1,5 @@
-"""Times Spark through saiplan beside the Spark Cassandra Connector, and each client's full read.
+"""Times Spark through saiplan beside the Spark Cassandra Connector, each client's full read, and
+Spark with no server beside Spark through one.
 
 With --reader it instead reads what `make bench-sources` asks for, which that benchmark times.
 """
@@ -27,6 +28,8 @@ from harness import rpc
 from harness.command import Saiplan
 from oracle.node import Node, free_ports
 from oracle.truth import Column, Table
+from sources import stores
+from support import processes
 from support.flink import Flink, create_table
 from support.paths import DOWNLOADS
 from support.spark import load, spark_jar, spark_session
@@ -119,9 +122,8 @@ def cpu_seconds(pid: int) -> float:
     """Of a process and its living descendants."""
     process = Path(f"/proc/{pid}")
     user, system = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
-    children = (process / f"task/{pid}/children").read_text().split()
     own = (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-    return own + sum(cpu_seconds(int(child)) for child in children)
+    return own + sum(map(cpu_seconds, processes.children(pid)))
 
 
 def measure(work: Callable[[], int | None], seconds: float = _SECONDS_PER_MEASURE) -> Timing:
@@ -221,6 +223,42 @@ def compare_in_spark(
         return results
 
 
+def compare_without_server(
+    version: str, table: BenchTable, scratch: Path
+) -> dict[str, dict[str, Timing]]:
+    """Two executor processes read a bucket, by their own engines and through a server, in turns."""
+    home, cores = scratch / "cluster", max(1, CORES // 2)
+    home.mkdir()
+    settings = {
+        "spark.master": f"local-cluster[2,{cores},4096]",
+        "spark.executor.memory": "4g",
+        "spark.executor.cores": cores,
+        "spark.cores.max": 2 * cores,
+        "spark.scheduler.minRegisteredResourcesRatio": 1,
+    }
+    with stores.seaweedfs(home) as s3:
+        source = s3.upload(table.folder, table.name, in_parts=True)
+        os.environ.update(s3.environment, XDG_CACHE_HOME=str(home))
+        os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{s3.port}"  # Past the slow proxy.
+        flags = ("--allow", source, "--cache-dir", home / "served", "--threads", CORES)
+        with Saiplan().serve(*flags) as server, spark_session(version, home, settings) as spark:
+            common = {"source": source, "bypass_result_cache": True}
+            ways = {"no server": common, "a server": common | {"server": server.address}}
+
+            def run(way: str, where: str) -> int:
+                return count(load(spark, ways[way]).where(where))
+
+            results = {}
+            for where in ("true", *(filter_text(filters(table.seed)[n]) for n in _FILTERS)):
+                rounds = [{w: measure(partial(run, w, where), 2) for w in ways} for _ in range(4)]
+                print(f"\nTwo executors, from a bucket: {where}")
+                timings = results[f"bucket: {where}"] = {}
+                for way in ways:  # The first round warms up.
+                    timings[way] = sorted((r[way] for r in rounds[1:]), key=lambda t: t.seconds)[1]
+                    print(f"{way:>14}{timings[way]}{timings[way].rows:10} rows", flush=True)
+            return results
+
+
 def read_whole(version: str, table: BenchTable, server: str, scratch: Path) -> dict[str, Timing]:
     """Each gives the number of rows, having received every column."""
     raw = flight.connect(f"grpc://{server}")
@@ -252,7 +290,7 @@ def main() -> int:
     parser.add_argument("--table", choices=SHAPES, default="narrow_big")
     parser.add_argument("--seed", type=int, default=1, help="of the table and filters")
     parser.add_argument(
-        "--measures", nargs="+", choices=("spark", "full"), default=("spark", "full")
+        "--measures", nargs="+", choices=("spark", "full", "workers"), default=("spark", "full")
     )
     parser.add_argument("--output", type=Path, default=Path("build/bench/clients.json"))
     parser.add_argument("--reader", choices=("python", "spark", "flink"))
@@ -260,6 +298,8 @@ def main() -> int:
     for engine in [arguments.reader] if arguments.reader else ["spark", "flink"]:
         if engine != "python" and not getattr(arguments, engine):
             parser.error(f"--{engine} is required")
+    if {"spark", "workers"} <= set(arguments.measures):
+        parser.error("`spark` and `workers` each need a process to themselves")
     if arguments.reader == "python":
         answer_reads(with_python)
         return 0
@@ -284,6 +324,8 @@ def main() -> int:
     ):
         if "spark" in arguments.measures:
             results |= compare_in_spark(arguments.spark, table, server.address, Path(folder))
+        if "workers" in arguments.measures:
+            results |= compare_without_server(arguments.spark, table, Path(folder))
         if "full" in arguments.measures:
             results["full"] = read_whole(arguments.flink, table, server.address, Path(folder))
 

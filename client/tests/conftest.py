@@ -20,6 +20,14 @@ def pytest_addoption(parser):
     parser.addoption("--flink", help="the release, as fetched by make")
 
 
+@pytest.fixture(scope="session")
+def user_cache(tmp_path_factory):
+    """Where the session's JVMs unpack their engine, and where that keeps its cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(folder := tmp_path_factory.mktemp("user_cache")))
+        yield folder
+
+
 def serving(folders, *flags):
     allowed = ["--allow", FIXTURES, "--allow", folders.getbasetemp()]
     return Saiplan().serve(*allowed, "--cache-dir", folders.mktemp("cache"), *flags)
@@ -74,11 +82,16 @@ def spark_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def spark(pytestconfig, spark_home):
-    """Two executor processes. A task gets one attempt, so Spark's retries hide no fault."""
+def spark(pytestconfig, spark_home, user_cache, server):
+    """Two executor processes. A task gets one attempt, so Spark's retries hide no fault.
+
+    `server` outlasts it, so that it can release its pins.
+    """
     (spark_home / "events").mkdir()
     settings = {
         "spark.master": "local-cluster[2,1,1024]",
+        "spark.cores.max": 2,
+        "spark.executor.cores": 1,
         "spark.task.maxFailures": 1,
         "spark.scheduler.minRegisteredResourcesRatio": 1,
         "spark.driver.extraJavaOptions": " ".join(QUICK_JVM),
@@ -92,6 +105,6 @@ def spark(pytestconfig, spark_home):
 
 
 @pytest.fixture(scope="session")
-def flink(pytestconfig, tmp_path_factory):
+def flink(pytestconfig, tmp_path_factory, user_cache):
     with Flink(pytestconfig.getoption("flink"), tmp_path_factory.mktemp("flink")) as cluster:
         yield cluster

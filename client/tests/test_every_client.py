@@ -63,7 +63,7 @@ def read(request):
     return rows
 
 
-@pytest.mark.parametrize("name", ["types_nb", "wide_da"])
+@pytest.mark.parametrize("name", ["types_nb", "wide_da", "counters_nb"])
 def test_gives_the_nodes_rows(read, server, name):
     truth = load(name)
     assert read(truth, server=server) == true_rows(truth)
@@ -94,6 +94,17 @@ def test_outlives_a_server_killed_in_mid_split(read, server, doomed, name):
     rows = read(truth, server=f"{first.address},{server}", splits=2, batch_rows=7)
     assert first.was_cut
     assert rows == true_rows(truth)
+
+
+def test_resumes_after_a_row_whose_clustering_ends_in_null(read, server, doomed):
+    truth = load("compact_composite_nb")
+    options = {"splits": 1, "batch_rows": 1}
+    with Relay(server) as relay:
+        expected = read(truth, "e IS NULL", server=relay.address, **options)
+    assert expected == true_rows(truth, lambda row: row["e"] is None)
+    first = doomed(cut_at=relay.answered - 200 * expected.total())  # A batch takes about 500 bytes.
+    assert read(truth, "e IS NULL", server=f"{first.address},{server}", **options) == expected
+    assert first.was_cut
 
 
 def test_passes_over_a_server_that_is_down(read, server, doomed):

@@ -10,9 +10,11 @@ from oracle.jvm import JavaError
 from oracle.truth import load
 from sources.sidecar import Sidecar, SidecarNode
 from support.engine_filters import EngineFilters, by_filter, union
+from support.estate import MONDAY, take_snapshots
 from support.faults import Relay
 from support.flink import compile_for_flink, create_table
 from support.paths import QUICK_JVM, ROOT
+from support.sql import FlinkSql
 
 PEOPLE = load("people")
 WOMEN = "age > 30 AND gender = 'female'"
@@ -123,6 +125,8 @@ def test_comparisons_keep_flinks_meaning(query):
         "c_ascii LIKE 'a_c'",
         "c_ascii LIKE 'a%'",
         "NOT c_boolean",
+        "u.x > 0 AND u.label < 'a'",
+        "u.label IS NULL",
     ]
     assert_pushdown_changes_nothing(query, filters)
 
@@ -150,6 +154,27 @@ def test_a_job_restored_in_mid_split_gives_each_row_once(flink, serve, tmp_path,
         assert 2 * 130 <= result["restored"] < len(PEOPLE.rows) / 2
         assert sorted(result["ids"]) == sorted(row["id"] for row in PEOPLE.typed_rows)
         eventually(lambda: not sidecar.snapshots())
+
+
+@pytest.mark.parametrize("how", ["fail_over", "rescale"])
+def test_a_job_that_its_readers_plan_is_restored_too(flink, how):
+    options = {"source": PEOPLE.folder, "plan_on_workers": True, "splits": 6, "batch_rows": 97}
+    result = flink.call(how, options=options)
+    assert 2 * 130 <= result["restored"] < len(PEOPLE.rows) / 2
+    assert sorted(result["ids"]) == sorted(row["id"] for row in PEOPLE.typed_rows)
+
+
+def test_a_catalog_takes_hints_and_times_and_shows_no_token(flink, serve, tmp_path):
+    token, data = "sesame-41c0de77", take_snapshots(tmp_path / "data", "monday", "tuesday")
+    (tmp_path / "token").write_text(token)
+    server, sql = serve("--token-file", tmp_path / "token").address, FlinkSql(flink)
+    name = sql.catalog(source=f"{data}?snapshot=latest", server=server, token=token)
+    hinted = f"SELECT id FROM {name}.ks.people /*+ OPTIONS('where' = 'id = 1584') */"
+    assert sql.rows(hinted) == [[1584]]
+    then = f"{name}.ks.replicas FOR SYSTEM_TIME AS OF TIMESTAMP '2025-01-07 11:00:00'"
+    assert sql.rows(f"SELECT COUNT(*) FROM {then}") == [[len(load(MONDAY["replicas"]).rows)]]
+    [[shown]] = sql.rows(f"SHOW CREATE TABLE {name}.ks.people")
+    assert "snapshot=tuesday" in shown and token not in shown + sql.plan(hinted)
 
 
 def test_hides_the_token_from_plans_logs_and_the_ui(flink, query, serve, tmp_path):

@@ -1,14 +1,21 @@
 """The plain Java client."""
 
 import os
+import re
+import shutil
 import subprocess
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+from harness.rpc import eventually
 from oracle import jvm
 from oracle.jvm import JavaError
 from oracle.truth import load
 from sources.sidecar import Sidecar, SidecarNode
+from support import processes
+from support.estate import MONDAY, take_snapshots
 from support.paths import DIST, QUICK_JVM, ROOT
 
 PEOPLE = load("people")
@@ -71,6 +78,57 @@ def test_reads_text_through_a_pin_in_base64(flink, server):
     assert cities == [row["city"] for row in PEOPLE.typed_rows]
 
 
+def test_lists_and_pins_many_tables(flink, tmp_path):
+    data = take_snapshots(tmp_path, "monday", "tuesday")
+    both = ["monday", "tuesday"]
+    listed = flink.call("list", options={"source": data})
+    assert listed == {"ks.people": both, "ks.people_da": ["tuesday"], "ks.replicas": both}
+    pinned = flink.call("pin_all", options={"source": f"{data}?snapshot=monday"})
+    assert pinned["sstables"] == {t: len(load(f).partitions) for t, f in MONDAY.items()}
+
+
+def test_jvms_that_start_together_share_one_unpacked_engine(tmp_path):
+    """Each then has an engine of its own, which ends when the JVM is killed."""
+    (jar,) = DIST.glob("saiplan-client-*.jar")
+    subprocess.run(
+        ["javac", "-cp", jar, "-d", tmp_path, ROOT / "client/tests/support/Pins.java"], check=True
+    )
+    command = [shutil.which("java"), *QUICK_JVM, "-cp", f"{jar}:{tmp_path}", "Pins", PEOPLE.folder]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+
+    def run(count, **variables):
+        with ExitStack() as stack:
+            jvms = [
+                stack.enter_context(subprocess.Popen(command, env=variables, **pipes))
+                for _ in range(count)
+            ]
+            assert [each.stdout.readline() for each in jvms] == ["people\n"] * count
+            engines = [pid for each in jvms for pid in processes.engines_under(each.pid)]
+            assert len(engines) == count
+            (program,) = {Path(processes.command(pid)[0]) for pid in engines}
+            for each in jvms:
+                each.kill()
+        eventually(lambda: not any(map(processes.command, engines)))
+        return program
+
+    program = run(3, XDG_CACHE_HOME=tmp_path)
+    place = tmp_path / "saiplan-engine"
+    assert program.parents[2] == place and place.stat().st_mode & 0o777 == 0o700
+    assert len([each for each in place.iterdir() if each.is_dir()]) == 1
+
+    next(program.parents[1].glob("lib/libarrow.*")).unlink()
+    assert run(1, XDG_CACHE_HOME=tmp_path) == program
+
+    place.chmod(0o777)
+    (tmp_path / "tmp").mkdir()
+    command.insert(1, f"-Djava.io.tmpdir={tmp_path / 'tmp'}")
+    assert run(1, XDG_CACHE_HOME=tmp_path).is_relative_to(tmp_path / "tmp")
+
+    variables = {"XDG_CACHE_HOME": tmp_path, "SAIPLAN_MEMORY": "plenty"}
+    failed = subprocess.run(command, env=variables, input="", capture_output=True, text=True)
+    assert re.search("The saiplan engine did not start: .*plenty", failed.stderr)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -79,6 +137,7 @@ def test_reads_text_through_a_pin_in_base64(flink, server):
         ({"server": "127.0.0.1"}, "HOST:PORT"),
         ({"consistency": "most"}, "not a level"),
         ({"tls_ca": ROOT / "no.pem"}, "Bad option 'tls_ca'"),
+        ({"plan_on_workers": True}, "only servers plan"),
         ({"where": "gendr = 1"}, "gender.*INVALID_ARGUMENT"),
     ],
 )

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -8,11 +9,14 @@ import saiplan
 from oracle.node import Node, free_ports
 from oracle.truth import load
 from sources.sidecar import Sidecar, SidecarNode
+from support.answers import as_rows, true_rows
 from support.engine_filters import EngineFilters, by_filter, union
+from support.estate import MONDAY, TUESDAY, WEDNESDAY, take_snapshots
 from support.faults import Relay
 from support.paths import DOWNLOADS, ROOT
 from support.spark import install, spark_jar
 from support.spark import load as load_frame
+from support.sql import SparkSql
 
 PEOPLE = load("people")
 WOMEN = "age > 30 AND gender = 'female'"
@@ -101,7 +105,7 @@ def test_logs_a_warning_once_for_all_queries(spark_home, table, server, serve, n
 
 def test_reads_intervals_and_vectors_and_cuts_no_value(table):
     truth = load("types_nb")
-    frame = table(truth)
+    frame = table(truth, portable_types=False)
     zero = [row["k"] for row in truth.typed_rows if row["c_duration"] == (0, 0, 0)]
     rows = frame.where(frame["k"].isin(zero)).selectExpr("string(c_duration)").collect()
     assert [text for (text,) in rows] == ["0 seconds"] * len(zero) != []
@@ -109,6 +113,11 @@ def test_reads_intervals_and_vectors_and_cuts_no_value(table):
     assert vectors == [row["vf"] for row in truth.typed_rows]
     with pytest.raises(Exception, match=r"c_duration is finer.*portable_types"):
         frame.selectExpr("string(c_duration)").collect()
+
+
+def test_python_gets_a_duration_as_a_struct(table):
+    truth = load("types_nb")
+    assert as_rows(table(truth).collect(), truth.table.types) == true_rows(truth)
 
 
 def test_reads_a_field_of_a_struct_and_the_token(table):
@@ -154,6 +163,110 @@ def test_a_join_with_a_small_table_prunes_by_index(spark, table, settings):
     assert sorted(row.id for row in joined.collect()) == sorted(expected)
     assert metric(joined, "numOutputRows") == len(expected)
     assert metric(joined, "candidatePartitions") < 2 * len(expected)
+
+
+def rows_scanned(frame):
+    """By each scan of a query that has run, without adaptive execution, by its table's name."""
+    leaves = frame._jdf.queryExecution().executedPlan().collectLeaves()
+    scans = [leaves.apply(n) for n in range(leaves.size())]
+    return {
+        scan.table().name(): scan.metrics().apply("numOutputRows").value()
+        for scan in scans
+        if scan.nodeName().startswith("BatchScan")
+    }
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT p.id FROM p JOIN c ON p.age = c.age WHERE c.email = '{email}'",
+        "SELECT p.id FROM c JOIN p ON p.age = c.age WHERE lower(c.email) = '{email}' AND p.id > -1",
+        "SELECT id FROM p WHERE age IN (SELECT age FROM c WHERE email = '{email}')",
+    ],
+)
+def test_a_join_prunes_by_a_filter_that_was_taken_over(spark, table, settings, query):
+    few = load("people_da")
+    table(PEOPLE).createOrReplaceTempView("p")
+    table(few).createOrReplaceTempView("c")
+    one = next(row for row in few.typed_rows if row["email"] and row["age"])
+    expected = sorted(row["id"] for row in PEOPLE.typed_rows if row["age"] == one["age"])
+    frame = spark.sql(query.format(**one))
+    assert sorted(row.id for row in frame.collect()) == expected != []
+    assert "dynamicpruningexpression(age" in explain(frame).partition("Initial Plan")[0]
+    settings("spark.sql.adaptive.enabled", False)
+    frame = spark.sql(query.format(**one))
+    assert len(frame.collect()) == rows_scanned(frame)["ks.people"] == len(expected)
+
+
+@pytest.mark.parametrize(
+    ("where", "count"), [("true", len(PEOPLE.rows)), (WOMEN, WOMEN_COUNT), ("age > 999", 0)]
+)
+def test_a_count_moves_one_row_for_each_split(table, settings, where, count):
+    settings("spark.sql.adaptive.enabled", False)
+    frame = table(PEOPLE, splits=3).where(where).selectExpr("count(*)")
+    assert frame.collect() == [(count,)]
+    assert rows_scanned(frame) == {"ks.people": 3 if count else 1}
+
+
+def test_hidden_columns_resolve_in_views(spark, server, table):
+    options = f"server '{server}', source '{PEOPLE.folder}'"
+    spark.sql(f"CREATE OR REPLACE TEMPORARY VIEW declared USING saiplan OPTIONS ({options})")
+    frame = table(PEOPLE)
+    frame.createOrReplaceTempView("loaded")
+    expected = frame.where("id = 1584").select("`writetime(age)`").collect()
+    assert expected[0][0] > 0
+    for query in (
+        "SELECT `writetime(age)` FROM declared WHERE id = 1584",
+        "SELECT v.`WRITETIME(age)` FROM loaded v JOIN declared d ON v.id = d.id WHERE d.id = 1584",
+        "SELECT (SELECT max(`writetime(age)`) FROM loaded WHERE id = 1584)",
+    ):
+        assert spark.sql(query).collect() == expected
+    assert spark.table("loaded").select("`writetime(age)`").count() == len(PEOPLE.rows)
+    assert spark.sql("SELECT * FROM declared WHERE `ttl(age)` IS NULL").columns == frame.columns
+
+
+def test_create_table(spark, server, tmp_path):
+    copy = shutil.copytree(PEOPLE.folder, tmp_path / "people")
+    for name, rest in {
+        "by_source": f"OPTIONS (server '{server}', source '{copy}')",
+        "by_location": f"OPTIONS (server '{server}') LOCATION '{copy}'",
+    }.items():
+        spark.sql(f"CREATE TABLE {name} USING saiplan {rest}")
+        described = [row.col_name for row in spark.sql(f"DESCRIBE {name}").collect()]
+        assert described[:6] == list(PEOPLE.table.types)
+        frame = spark.sql(f"SELECT id, `writetime(age)` FROM {name} WHERE {WOMEN}")
+        assert len(frame.collect()) == WOMEN_COUNT
+        assert re.search("PushedFilters: .*female", explain(frame))
+        # Another session has yet to meet saiplan, as after a restart with a stored catalog.
+        first = spark.newSession().sql(f"SELECT id, gender FROM {name} WHERE {WOMEN}").collect()
+        assert sorted(first) == sorted((row.id, "female") for row in frame.collect())
+        spark.sql(f"DROP TABLE {name}")
+        assert (copy / "schema.cql").exists()
+
+
+def test_a_worker_that_cannot_see_the_source_says_so(spark, tmp_path):
+    folder = shutil.copytree(PEOPLE.folder, tmp_path / "people")
+    frame = load_frame(spark, {"source": folder, "plan_on_workers": True})
+    folder.rename(tmp_path / "elsewhere")
+    with pytest.raises(Exception, match=f"{folder}.*This worker cannot see the source"):
+        frame.count()
+
+
+def test_a_catalog_reads_other_versions_and_starts_afresh_on_request(spark, tmp_path):
+    data, sql = take_snapshots(tmp_path, "monday", "tuesday"), SparkSql(spark)
+    name = sql.catalog(source=f"{data}?snapshot=latest")
+    counts = [[[len(load(day["replicas"]).rows)]] for day in (MONDAY, TUESDAY, WEDNESDAY)]
+    count = f"SELECT count(*) FROM {name}.KS.Replicas"
+    assert sql.rows(f"{count} VERSION AS OF 'monday'") == counts[0] != counts[1]
+    assert sql.rows(f"{count} TIMESTAMP AS OF '2025-01-07 11:00:00'") == counts[0]
+    with pytest.raises(Exception, match=r"(?s)sunday.*monday"):
+        sql.rows(f"{count} VERSION AS OF 'sunday'")
+    with pytest.raises(Exception, match="takes no option 'where'"):
+        spark.read.option("where", "k = 1").table(f"{name}.ks.replicas").count()
+    take_snapshots(data, "wednesday")
+    assert sql.rows(count) == counts[1]
+    sql.rows(f"REFRESH TABLE {name}.ks.people")
+    assert sql.rows(count) == counts[2] != counts[1]
 
 
 def test_a_runtime_filter_reaches_no_other_scan(spark, table):
@@ -214,6 +327,15 @@ def test_comparisons_keep_sparks_meaning(spark, table):
         f"NOT contains(c_text, '{'x' * 5000}')",
         "c_int NOT IN (1, NULL)",
         "NOT c_int <=> 1",
+        "lower(c_text) = 'a'",
+        "NOT lower(c_text) IN ('i', 'k', 'abc')",
+        "'b' < lower(`lower`)",
+        "lower(every) LIKE 'i%'",
+        "lower(c_text) = 'é'",
+        "lower(c_uuid) = 'a'",
+        "u.x > 0 AND u.label < 'a'",
+        "u.label IS NULL",
+        "t.`0` = 1",
     ]
     if not spark.version.startswith("3."):
         filters += ["c_text COLLATE UTF8_LCASE = 'A'", "c_text < 'B' COLLATE UNICODE_CI"]

@@ -1,4 +1,5 @@
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -11,6 +12,8 @@ import saiplan.client.SaiplanException;
 import saiplan.client.SplitReader;
 import saiplan.client.Task;
 import saiplan.client.Vector;
+import saiplan.v1.ListTablesRequest;
+import saiplan.v1.PinRequest;
 import saiplan.v1.PlanKeysRequest;
 import saiplan.v1.PlanRequest;
 import saiplan.v1.Split;
@@ -74,6 +77,33 @@ final class ClientCalls {
           });
     }
     return texts;
+  }
+
+  /** Each table's name, with the names of its snapshots. */
+  static Object list(Map<String, String> given) {
+    Options options = new Options(given);
+    var request = ListTablesRequest.newBuilder().addAllSources(options.sources()).build();
+    Map<String, Object> tables = new HashMap<>();
+    for (var table : new SaiplanClient(options.connection()).listTables(request).getTablesList()) {
+      tables.put(
+          table.getKeyspace() + "." + table.getTable(),
+          table.getSnapshotsList().stream().map(snapshot -> snapshot.getName()).toList());
+    }
+    return tables;
+  }
+
+  /** One pin of all tables, and how many SSTables it holds of each. */
+  static Object pinAll(Map<String, String> given) {
+    Options options = new Options(given);
+    SaiplanClient client = new SaiplanClient(options.connection());
+    Pin pin =
+        client.pin(PinRequest.newBuilder().addAllSources(options.sources()).addTables("*").build());
+    Map<String, Integer> sstables = new HashMap<>();
+    for (var table : pin.tables()) {
+      sstables.put(
+          table.getTable(), client.describe(pin.table(table.getTable())).getSstablesCount());
+    }
+    return Map.of("pin", pin.toBase64(), "sstables", sstables);
   }
 
   /** The code with which an interrupted thread stops planning, and whether it stays interrupted. */

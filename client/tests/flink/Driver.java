@@ -30,6 +30,7 @@ public final class Driver {
   private static final int TASK_MANAGERS = 2;
 
   private final MiniCluster cluster;
+  private TableEnvironment tables;
 
   private Driver() throws Exception {
     Configuration settings = new Configuration();
@@ -87,6 +88,8 @@ public final class Driver {
       case "ranges" -> ClientCalls.ranges(options);
       case "keys" -> ClientCalls.keys(options);
       case "texts" -> ClientCalls.texts(options);
+      case "list" -> ClientCalls.list(options);
+      case "pin_all" -> ClientCalls.pinAll(options);
       case "interrupt" -> ClientCalls.interrupt(options);
       default -> throw new IllegalArgumentException("unknown command " + command.get("command"));
     };
@@ -105,7 +108,9 @@ public final class Driver {
   }
 
   private List<Object> sql(JsonNode command) throws Exception {
-    TableEnvironment tables = TableEnvironment.create(session(command));
+    if (!command.path("same_session").asBoolean()) {
+      tables = TableEnvironment.create(session(command));
+    }
     TableResult result = null;
     for (JsonNode statement : command.get("statements")) {
       result = tables.executeSql(statement.asText());

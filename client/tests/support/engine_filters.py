@@ -23,6 +23,18 @@ class EngineFilters:
     def filter(self) -> str:
         return self._sql(self._maker.filter())
 
+    def join(self, table: str, key: str) -> str:
+        """Joins `table` with itself, and gives one number for each pair of rows."""
+        column = self._random.choice([name for name in self.types if name != "c_boolean"])
+        small = f"(SELECT {key}, `{column}` AS x FROM {table} WHERE {self.filter()})"
+        where = self.filter() if self._random.random() < 0.5 else "TRUE"
+        large = f"(SELECT {key}, `{column}` AS x FROM {table} WHERE {where})"
+        kind = self._random.choice(["INNER", "INNER", "RIGHT", "LEFT", "IN"])
+        if kind == "IN":
+            return f"SELECT a.{key} AS pair FROM {large} a WHERE x IN (SELECT x FROM {small} b)"
+        pair = f"COALESCE(a.{key}, -1) * 1000 + COALESCE(b.{key}, -1)"
+        return f"SELECT {pair} AS pair FROM {large} a {kind} JOIN {small} b ON a.x = b.x"
+
     def _sql(self, filter: Filter) -> str:
         if isinstance(filter, Not):
             return f"NOT ({self._sql(filter.child)})"

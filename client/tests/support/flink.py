@@ -17,6 +17,7 @@ _SQL_TYPES = {
     "varint": "DECIMAL(38, 0)",
     "decimal": "DECIMAL(38, 19)",
     "time": "BIGINT",
+    "counter": "BIGINT",
     "timestamp": "TIMESTAMP_LTZ(3)",
     "duration": "ROW<`months` INT, `days` INT, `nanoseconds` BIGINT>",
 }
@@ -40,6 +41,7 @@ class Flink:
             self._process = subprocess.Popen(
                 [*command, "Driver"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log
             )
+        self.pid = self._process.pid
 
     def __enter__(self) -> Self:
         return self
@@ -58,9 +60,12 @@ class Flink:
 def create_table(name: str, columns: Table | str, options: Mapping[str, object]) -> str:
     if isinstance(columns, Table):
         columns = ", ".join(f"`{column}` {_sql_type(t)}" for column, t in columns.types.items())
-    pairs = {"connector": "saiplan", **options}.items()
-    given = ", ".join(f"{_quote(key.replace('_', '-'))} = {_quote(value)}" for key, value in pairs)
-    return f"CREATE TABLE {name} ({columns}) WITH ({given})"
+    return f"CREATE TABLE {name} ({columns}) {with_options({'connector': 'saiplan', **options})}"
+
+
+def with_options(options: Mapping[str, object]) -> str:
+    pairs = (f"{_quote(key.replace('_', '-'))} = {_quote(value)}" for key, value in options.items())
+    return f"WITH ({', '.join(pairs)})"
 
 
 def _quote(value: object) -> str:

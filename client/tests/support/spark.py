@@ -45,13 +45,18 @@ def install(version: str, home: Path, log_level: str = "warn") -> dict[str, str]
     }
 
 
+def python_path(home: Path) -> list[str]:
+    """Where PySpark lies, after `install`."""
+    return list(map(str, [home / "python", *(home / "python" / "lib").glob("py4j-*.zip")]))
+
+
 @contextmanager
 def spark_session(
     version: str, home: Path, settings: Mapping[str, object], log_level: str = "warn"
 ) -> Iterator[Any]:
     """At most one in a process."""
     os.environ.update(install(version, home, log_level))
-    sys.path[:0] = map(str, [home / "python", *(home / "python" / "lib").glob("py4j-*.zip")])
+    sys.path[:0] = python_path(home)
     builder = import_module("pyspark.sql").SparkSession.builder
     defaults = {
         "spark.jars": spark_jar(version),

@@ -19,6 +19,7 @@ import java.lang.management.ManagementFactory;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import org.newsclub.net.unix.AFSocket;
 import org.newsclub.net.unix.AFUNIXSocketFactory;
 
 /**
@@ -202,6 +203,8 @@ public final class Connection implements Serializable {
 
   /** The factory ignores the host and port. */
   private OkHttpChannelBuilder toEngine(String address) {
+    // If its native library failed to load on gRPC's thread, the call would wait for ever.
+    AFSocket.ensureSupported();
     return OkHttpChannelBuilder.forAddress("127.0.0.1", 1, credentials())
         .proxyDetector(target -> null)
         .socketFactory(

@@ -27,8 +27,10 @@ public final class Engine {
    */
   private static final String RUNNING = "saiplan.engine.running";
 
-  private static final long LEAST_USUAL_BYTES = 256 << 20;
-  private static final long LEAST_BYTES = 64 << 20;
+  /** The engine runs one request at a time for each so much of its memory. */
+  private static final long REQUEST_BYTES = 64 << 20;
+
+  private static final int LEAST_REQUESTS = 4;
 
   private static volatile int cores = Integer.MAX_VALUE;
 
@@ -98,24 +100,24 @@ public final class Engine {
   private static List<String> command() {
     Path program = EngineFiles.program();
     List<String> command = new ArrayList<>(List.of(program.toString(), "engine"));
+    int threads = Math.min(cores, Runtime.getRuntime().availableProcessors());
     if (System.getenv("SAIPLAN_THREADS") == null) {
-      int threads = Math.min(cores, Runtime.getRuntime().availableProcessors());
       command.addAll(List.of("--threads", Integer.toString(threads)));
     }
     if (System.getenv("SAIPLAN_MEMORY") == null) {
-      command.addAll(List.of("--memory", (memoryBytes() >> 20) + "MiB"));
+      command.addAll(List.of("--memory", (memoryBytes(threads) >> 20) + "MiB"));
     }
     return command;
   }
 
   /** A quarter of the heap's size, within half of what the heap leaves of the container. */
   @SuppressWarnings("deprecation") // Its successor came with Java 14.
-  private static long memoryBytes() {
+  private static long memoryBytes(int threads) {
     long heap = Runtime.getRuntime().maxMemory();
     long container =
         ManagementFactory.getPlatformMXBean(com.sun.management.OperatingSystemMXBean.class)
             .getTotalPhysicalMemorySize();
-    long usual = Math.max(heap / 4, LEAST_USUAL_BYTES);
-    return Math.max(LEAST_BYTES, Math.min(usual, (container - heap) / 2));
+    long usual = Math.max(heap / 4, Math.max(threads, LEAST_REQUESTS) * REQUEST_BYTES);
+    return Math.max(REQUEST_BYTES, Math.min(usual, (container - heap) / 2));
   }
 }

@@ -2,7 +2,7 @@ package saiplan.spark;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Collectors;
+import java.util.function.UnaryOperator;
 import org.apache.spark.sql.catalyst.expressions.And;
 import org.apache.spark.sql.catalyst.expressions.AttributeSet;
 import org.apache.spark.sql.catalyst.expressions.EqualTo;
@@ -28,48 +28,47 @@ final class JoinPruning {
   private JoinPruning() {}
 
   static LogicalPlan apply(LogicalPlan plan) {
-    if (plan instanceof Subquery) { // Spark turns IN and EXISTS into joins later.
-      LogicalPlan rows = ((Subquery) plan).child();
-      while (rows instanceof Project) {
-        rows = ((Project) rows).child();
-      }
-      if (isFiltered(rows)) {
-        return mark(plan, List.of(rows));
-      }
-    }
-    if (!(plan instanceof Join)) {
+    // Spark turns IN and EXISTS into joins later.
+    if (plan instanceof Subquery && isFiltered(((Subquery) plan).child())) {
+      return plan.mapChildren(JoinPruning::marked);
+    } else if (!(plan instanceof Join)) {
       return plan.mapChildren(JoinPruning::apply);
     }
     List<LogicalPlan> scans = new ArrayList<>();
-    findScans(plan, scans);
-    List<LogicalPlan> chosen =
-        scans.stream().filter(JoinPruning::isFiltered).collect(Collectors.toList());
-    if (chosen.size() > 1) {
-      LogicalPlan largest = largest(scans);
-      chosen.removeIf(scan -> scan == largest);
-    }
-    return mark(plan, chosen);
+    mapScans(
+        plan,
+        scan -> {
+          scans.add(scan);
+          return scan;
+        });
+    boolean several = scans.stream().filter(JoinPruning::isFiltered).count() > 1;
+    LogicalPlan spared = several ? largest(scans) : null;
+    return mapScans(plan, scan -> scan != spared && isFiltered(scan) ? marked(scan) : scan);
   }
 
-  /** Here a scan is a table of saiplan's, together with any filter right above it. */
+  /** Here a scan is a table of saiplan's, with any filter and projection right above it. */
+  private static LogicalPlan mapScans(LogicalPlan plan, UnaryOperator<LogicalPlan> change) {
+    return tableOf(plan) != null
+        ? change.apply(plan)
+        : plan.mapChildren(child -> mapScans(child, change));
+  }
+
   private static SaiplanTable tableOf(LogicalPlan scan) {
-    return SaiplanTable.of(scan instanceof Filter ? ((Filter) scan).child() : scan);
+    LogicalPlan rows = rowsOf(scan);
+    return SaiplanTable.of(rows instanceof Filter ? ((Filter) rows).child() : rows);
   }
 
-  private static LogicalPlan findScans(LogicalPlan plan, List<LogicalPlan> found) {
-    if (tableOf(plan) == null) {
-      return plan.mapChildren(child -> findScans(child, found));
-    }
-    found.add(plan);
-    return plan;
+  private static LogicalPlan rowsOf(LogicalPlan scan) {
+    return scan instanceof Project ? ((Project) scan).child() : scan;
   }
 
   private static boolean isFiltered(LogicalPlan scan) {
     SaiplanTable table = tableOf(scan);
+    LogicalPlan rows = rowsOf(scan);
     return table != null
         && table.options().pushdown()
         && (!table.request().getFilter().isEmpty()
-            || (scan instanceof Filter && isSelective(((Filter) scan).condition())));
+            || (rows instanceof Filter && isSelective(((Filter) rows).condition())));
   }
 
   /** Spark adds IS NOT NULL for the keys of any join. */
@@ -96,25 +95,21 @@ final class JoinPruning {
     return largest;
   }
 
-  private static LogicalPlan mark(LogicalPlan plan, List<LogicalPlan> scans) {
-    return plan.mapChildren(
-        child ->
-            scans.stream().anyMatch(scan -> scan == child)
-                ? marked(child, plan instanceof Project ? plan.references() : child.outputSet())
-                : mark(child, scans));
+  private static LogicalPlan marked(LogicalPlan scan) {
+    return scan instanceof Project
+        ? scan.mapChildren(rows -> marked(rows, scan.references()))
+        : marked(scan, scan.outputSet());
   }
 
-  /**
-   * Spark would fold a constant away, so the test names one of the columns that are read anyway.
-   */
-  private static LogicalPlan marked(LogicalPlan scan, AttributeSet read) {
+  /** Spark would fold a constant away, so the test names a column that is read anyway. */
+  private static LogicalPlan marked(LogicalPlan rows, AttributeSet read) {
     if (read.isEmpty()) {
-      return scan;
+      return rows;
     }
     Expression isNull = new IsNull(read.iterator().next());
     Expression test = new EqualTo(isNull, isNull);
-    return scan instanceof Filter
-        ? new Filter(new And(((Filter) scan).condition(), test), ((Filter) scan).child())
-        : new Filter(test, scan);
+    return rows instanceof Filter
+        ? new Filter(new And(((Filter) rows).condition(), test), ((Filter) rows).child())
+        : new Filter(test, rows);
   }
 }

@@ -66,7 +66,7 @@ final class Resolution {
     return SparkSession.active()
         .read()
         .format("saiplan")
-        .options(SaiplanProvider.ofCreatedTable(options))
+        .options(options)
         .load()
         .queryExecution()
         .analyzed();

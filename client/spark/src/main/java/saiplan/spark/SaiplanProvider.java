@@ -2,6 +2,7 @@ package saiplan.spark;
 
 import java.util.HashMap;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SQLContext;
 import org.apache.spark.sql.connector.catalog.Table;
@@ -15,7 +16,9 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** {@code spark.read.format("saiplan")}, and {@code USING saiplan} in SQL. */
 public final class SaiplanProvider implements TableProvider, RelationProvider, DataSourceRegister {
-  private static final String PATH = "path";
+  /** Spark 4 gives these properties of a created table along with its options. */
+  private static final Pattern SPARKS_OWN =
+      Pattern.compile("owner|provider|comment|external|location|transient_lastddltime|option\\..*");
 
   // Spark asks one provider for the schema and then for the table, which must share a pin.
   private CaseInsensitiveStringMap inferredFrom;
@@ -42,7 +45,7 @@ public final class SaiplanProvider implements TableProvider, RelationProvider, D
   public synchronized Table getTable(
       StructType schema, Transform[] partitioning, Map<String, String> properties) {
     CaseInsensitiveStringMap options = new CaseInsensitiveStringMap(properties);
-    SaiplanTable table = options.equals(inferredFrom) ? inferred : open(ofCreatedTable(options));
+    SaiplanTable table = options.equals(inferredFrom) ? inferred : open(options);
     inferredFrom = null;
     inferred = null;
     return table;
@@ -51,22 +54,17 @@ public final class SaiplanProvider implements TableProvider, RelationProvider, D
   @Override
   public BaseRelation createRelation(
       SQLContext context, scala.collection.immutable.Map<String, String> options) {
-    return new PlainRelation(context, open(ofCreatedTable(PlainRelation.toJava(options))));
-  }
-
-  /** Spark gives each table a path: its LOCATION, or else an empty folder in the warehouse. */
-  static Map<String, String> ofCreatedTable(Map<String, String> given) {
-    Map<String, String> options = new HashMap<>(new CaseInsensitiveStringMap(given));
-    if (Stream.of("source", "sources", "pin").anyMatch(options::containsKey)) {
-      options.remove(PATH);
-    }
-    return options;
+    return new PlainRelation(context, open(PlainRelation.toJava(options)));
   }
 
   private static SaiplanTable open(Map<String, String> given) {
-    Map<String, String> options = new HashMap<>(given);
-    String path = options.remove(PATH); // From load(SOURCE), or LOCATION.
-    if (path != null && options.put("source", path.replaceFirst("^file:/+", "/")) != null) {
+    Map<String, String> options = new HashMap<>(new CaseInsensitiveStringMap(given));
+    options.keySet().removeIf(SPARKS_OWN.asMatchPredicate());
+    String path = options.remove("path"); // From load(SOURCE), or a table's LOCATION.
+    if (path != null && Stream.of("source", "sources", "pin").noneMatch(options::containsKey)) {
+      options.put("source", path.replaceFirst("^file:/(?!/)", "/"));
+    } else if (path != null && !path.contains(":/")) {
+      // A URL may be that of the empty folder which Spark gives a table with no LOCATION.
       throw new IllegalArgumentException("Give the source to load() or as an option, not both");
     }
     return new SaiplanTable(SaiplanTable.parse(options), false);
