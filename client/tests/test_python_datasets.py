@@ -89,7 +89,8 @@ class Tally:
         self.pruned += scan is not None and scan.partitions < self._whole
 
 
-TABLES = ["people", "indexed", "types_nb", "wide_nb", "descending", "hazard_numbers"]
+UNINDEXED = ["types_nb", "legacy_types"]
+TABLES = ["people", "indexed", "wide_nb", "descending", "hazard_numbers", *UNINDEXED]
 
 
 @pytest.mark.filterwarnings("ignore::saiplan.DataWarning")
@@ -110,7 +111,7 @@ def test_random_filters_in_duckdb(client, database, name):
         assert database.sql(query.format("pushed")).fetchall() == expected, query
         tally.count()
     assert tally.ran > FILTERS * 0.6
-    assert name == "types_nb" or tally.pruned > tally.ran * 0.1  # That one has no index.
+    assert name in UNINDEXED or tally.pruned > tally.ran * 0.1
 
 
 @pytest.mark.filterwarnings("ignore::saiplan.DataWarning", "ignore:Comparisons with None")
@@ -129,7 +130,7 @@ def test_random_filters_in_polars(client, name):
         assert pushed.filter(filter).select(key_of(truth)).collect().equals(expected), str(filter)
         tally.count()
     assert tally.ran > FILTERS * 0.5
-    assert name == "types_nb" or tally.pruned > tally.ran * 0.1
+    assert name in UNINDEXED or tally.pruned > tally.ran * 0.1
 
 
 @pytest.mark.filterwarnings("ignore::saiplan.DataWarning")
@@ -243,6 +244,23 @@ def test_duckdb_finds_it_by_name_and_reads_it_many_times(people):
     assert duckdb.sql("SELECT count(*) FROM people").fetchall() == [(len(PEOPLE.rows),)]
 
 
+def test_duckdb_sends_the_keys_of_a_join(client, people):
+    few = client.dataset(PEOPLE.folder)
+    query = (
+        "SELECT people.id FROM people JOIN few USING (id) WHERE few.email = 'user77@example.com'"
+    )
+    assert duckdb.sql(query).fetchall() == [(77,)]
+    assert people.last_scan.partitions == few.last_scan.partitions == 1
+
+
+def test_duckdb_keeps_nulls_in_its_top_rows(client, database):
+    register(database, *both_ways(client, load("types_nb")))
+    query = "SELECT k, c_double::VARCHAR FROM {} ORDER BY k LIMIT 100"
+    expected = database.sql(query.format("plain")).fetchall()
+    assert database.sql(query.format("pushed")).fetchall() == expected
+    assert None in dict(expected).values()
+
+
 def test_columns_that_a_query_leaves_out_are_not_read(client):
     types = client.dataset(load("types_nb").folder, decimal_scale=0)
     keys = [row["k"] for row in load("types_nb").typed_rows]
@@ -296,6 +314,9 @@ def test_pyarrow_methods(client, people):
         ~pc.field("city").isin(["Lisbon"]),
         pc.field("city").isin(["Lisbon", None]),
         pc.scalar(True) & (pc.scalar(80) < pc.field("age")),
+        ~pc.if_else(
+            pc.field("age").is_valid(), pc.field("age").isin([42]), pa.scalar(None, pa.bool_())
+        ),
         pc.match_substring(pc.field("email"), "77"),
     ):
         expected = rows.filter(filter).select(["id", "score"])

@@ -274,7 +274,7 @@ def test_ctrl_c_ends_the_call_and_spares_the_engine(script):
     parent = script("""
         try:
             say(count())
-            while True: count()
+            while True: client.scan(source, batch_rows=1).read_all()
         except KeyboardInterrupt:
             say(count())
         sys.stdin.read()

@@ -7,6 +7,7 @@ numbers, and -0.0 equals 0.0.
 
 import ctypes
 import struct
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -59,13 +60,15 @@ def translate(
 
 
 def mended(filter: pc.Expression, read: Iterable[pa.Field]) -> pc.Expression:
-    """DuckDB sends `x <= 'NaN'` as a plain TRUE, which would let the nulls of x pass.
+    """DuckDB 1 sends `x <= 'NaN'` as a plain TRUE, which would let the nulls of x pass.
 
     If the filter tests a float, TRUE is taken as the upper end of that test, as it is in a join.
     """
+    if not getattr(sys.modules.get("duckdb"), "__version__", "").startswith("1."):
+        return filter
     try:
         leaves = list(_leaves(_parse(filter)))
-    except _Unreadable:
+    except (_Unreadable, RecursionError):
         return filter
     floats = list(_floats(read))
     if not floats or any(field in floats for field in leaves if isinstance(field, _Field)):
@@ -112,6 +115,13 @@ class _Translator:
                 tests, bounds = zip(*map(self.test, arguments), strict=True)
                 join = all_of if function == "and_kleene" else any_of
                 return _balanced(function, tests), join(bounds)
+            case _Call(
+                "if_else", [_Call("is_valid") as valid, inner, pa.Scalar(is_valid=False) as null]
+            ):
+                (known, has_value), (test, bound) = self.test(valid), self.test(inner)
+                if_true, if_false = (has_value & bound).if_true, (has_value & ~bound).if_true
+                bound = Bounds(if_true, if_false, bound.depth + 1)
+                return pc.if_else(known, test, pc.scalar(null)), bound
             case _Call("invert", [argument]):
                 test, bound = self.test(argument)
                 return ~test, ~bound
