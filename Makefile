@@ -17,6 +17,7 @@ all: configure
 env: $(STAMP)
 $(STAMP):
 	@cmake/install-environment.sh "$(SAIPLAN_ENV)"
+	@cmake/install-duckdb-headers.sh "$(SAIPLAN_ENV)"
 	@touch $@
 
 configure: $(BUILD)/build.ninja

@@ -12,6 +12,7 @@ dependencies:
   - libgrpc=1.78.1
   - libprotobuf=6.33.5
   - libabseil=20260107.1
+  - libduckdb=1.5.1
   - rocksdb=11.8.1
   - libboost-devel=1.91.0
   - libarrow=23.0.1

@@ -31,6 +31,7 @@ function(saiplan_import name header)
     INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endfunction()
 
+saiplan_import(duckdb duckdb.hpp)
 saiplan_import(gmp gmp.h)
 saiplan_import(lz4 lz4.h)
 saiplan_import(xxhash xxhash.h)

@@ -1,5 +1,6 @@
 // The methods of Service that list and pin tables.
 #include <algorithm>
+#include <filesystem>
 
 #include "base/status.h"
 #include "server/envelope.h"
@@ -105,6 +106,10 @@ absl::StatusOr<v1::PinResponse> Service::PinMany(Call& call, const v1::PinReques
     return ReleaseEach({.deadline = absl::Now() + kClearingTime}, made, *grant);
   };
   RETURN_IF_ERROR(RemoteThreads::Get().tasks.ForEach(choice.tables.size(), [&](size_t index) {
+    if (!choice.tables[index].status.ok()) {
+      (*resolved)[index] = choice.tables[index].status;
+      return absl::OkStatus();
+    }
     storage::SourceRequest own = shared;
     own.sources = choice.tables[index].sources;
     own.table = choice.tables[index].name.Spelling();
@@ -128,6 +133,7 @@ absl::StatusOr<v1::PinResponse> Service::PinMany(Call& call, const v1::PinReques
   response.set_pin(ToEnvelope(Envelope::kPin, pin));
   for (const std::string& source : request.sources()) {
     ASSIGN_OR_RETURN(storage::Location location, storage::Location::Parse(source));
+    if (location.is_local()) location.path = std::filesystem::absolute(location.path);
     if (!choice.snapshot.empty())
       location.query[location.medusa ? "backup" : "snapshot"] = choice.snapshot;
     response.add_sources(Clip(location.ToString(), 8192));

@@ -220,6 +220,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.get_formatter()->enable_footer_formatting(false);
   app.footer(
       "Examples:\n  saiplan ls /var/lib/cassandra/data\n"
+      "  saiplan sql SNAPSHOT 'SELECT city, count(*) FROM people WHERE age > 30 GROUP BY 1'\n"
       "  saiplan plan SNAPSHOT --where \"age > 30 AND gender = 'female'\"\n"
       "  saiplan scan SNAPSHOT --where 'age > 30' --format parquet --output adults\n"
       "  saiplan serve --allow /var/lib/cassandra/data\n  saiplan plan --help");
@@ -254,6 +255,15 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
                        "  saiplan export 'DATA?snapshot=latest' --where-in shop.orders 'customer = "
                        "7' --output found"),
             flags);
+
+  CLI::App& sql = AddCommand(
+      app, "sql", "Run DuckDB's SQL on the tables; the last argument is the SQL, or - to read it",
+      "  saiplan sql 'DATA?snapshot=latest' 'SELECT status, count(*) FROM shop.orders GROUP BY 1'\n"
+      "  saiplan sql 'medusa+s3://backups/prod?backup=latest' - --output report.csv < report.sql");
+  AddOutput(sql, flags);
+  AddTables(sql, flags);
+  sql.get_option("SOURCE")->expected(2, -1)->type_name("SQL");
+  AddReading(sql, flags);
 
   CLI::App& describe = AddCommand(app, "describe", "Show columns, indexes and SSTables",
                                   "  saiplan describe SNAPSHOT");
@@ -314,6 +324,10 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
     return kUsageError;
   }
   flags.command = app.get_subcommands().front()->get_name();
+  if (flags.command == "sql") {
+    flags.statement = flags.sources.back();
+    flags.sources.pop_back();
+  }
   if (flags.command == "export") flags.format = "parquet";
   if (flags.format.empty()) flags.format = FormatOfName(flags.output);
   if (flags.command != "completion") return flags;

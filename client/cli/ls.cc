@@ -18,7 +18,9 @@ void AddRows(const v1::ListTablesResponse::Table& table, TextTable& rows) {
     const absl::Time second = absl::FromUnixSeconds(snapshot.time().seconds());
     rows.Add({name, snapshot.name(), snapshot.has_time() ? server::IsoTime(second) : "",
               server::HumanBytes(snapshot.bytes()),
-              snapshot.complete() ? "yes" : "no: " + snapshot.problem()});
+              snapshot.complete()
+                  ? "yes"
+                  : (snapshot.has_time() ? "no: " : "unknown: ") + snapshot.problem()});
   }
 }
 

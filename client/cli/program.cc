@@ -55,6 +55,10 @@ absl::Status RunOn(const Program& program, const Job& job, Client& client) {
 
 // Whether all was found in order.
 absl::StatusOr<bool> Run(const Program& program, const Flags& flags, Output& output) {
+  if (program.hand_over == nullptr && (flags.command == "sql") != (program.sql != nullptr)) {
+    return Invalid("this program does not run `", flags.command,
+                   "`; run saiplan, which picks the right one");
+  }
   const bool serve = flags.command == "serve";
   ASSIGN_OR_RETURN(const server::Config config,
                    server::LoadConfig(flags.config_file, flags.settings, serve));
@@ -84,6 +88,7 @@ absl::StatusOr<bool> Run(const Program& program, const Flags& flags, Output& out
   const std::unique_ptr<LocalClient> local = program.open_local(config, connect.timeout);
   if (flags.command == "verify") return Verify(job, *local);
   RETURN_IF_ERROR(flags.command == "warm"    ? Warm(job, *local)
+                  : flags.command == "sql"   ? program.sql(job, *local)
                   : flags.command == "cache" ? Cache(job, *local)
                                              : RunOn(program, job, *local));
   return true;

@@ -5,8 +5,10 @@
 #include <set>
 #include <tuple>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "cql/format.h"
 
 namespace saiplan::storage {
 namespace {
@@ -142,6 +144,31 @@ std::string NameList(std::vector<std::string> names) {
                                                            " more, which `saiplan ls` shows"));
 }
 
+absl::Status NoSuchTable(const std::string& where, const TableName& name, const Catalog& all) {
+  if (all.tables.empty()) {
+    return absl::NotFoundError(
+        absl::StrCat(where,
+                     " has no tables. A data directory holds the folders KEYSPACE/TABLE-ID, and "
+                     "Medusa's backups are read as medusa+SCHEME://"));
+  }
+  const bool is_keyspace = name.table.empty();
+  std::vector<std::string> names;
+  std::string hint;
+  for (const ListedTable& table : all.tables) {
+    names.push_back(is_keyspace ? cql::QuoteIdentifier(table.name.keyspace)
+                                : table.name.Spelling());
+    if (name.Agrees({absl::AsciiStrToLower(table.name.keyspace),
+                     absl::AsciiStrToLower(table.name.table)})) {
+      hint =
+          absl::StrCat(". Capitals take double quotes, so in a shell write '", names.back(), "'");
+    }
+  }
+  return absl::NotFoundError(absl::StrCat(
+      where, " has no ",
+      is_keyspace ? "keyspace " + cql::QuoteIdentifier(name.keyspace) : "table " + name.Spelling(),
+      "; it has ", NameList(names), hint));
+}
+
 absl::StatusOr<std::string> NameOfSnapshot(const Catalog& catalog,
                                            std::span<const TableName> wanted) {
   if (catalog.snapshot != kLatest || !catalog.lists_snapshots) return catalog.snapshot;
@@ -198,8 +225,17 @@ absl::StatusOr<Choice> Choose(const Catalog& catalog, std::span<const TableName>
   }
 
   Choice choice{name};
-  for (const auto& [key, part] : by_name)
-    choice.tables.push_back({part.first->name, part.second->sources});
+  for (const auto& [key, part] : by_name) {
+    const auto& [table, snapshot] = part;
+    choice.tables.push_back({table->name, snapshot->sources});
+    // Cassandra writes one for each table, into any one of the node's data directories.
+    if (!snapshot->lacks_manifest || snapshot->needs_no_name || catalog.is_one_folder) continue;
+    choice.tables.back().status = absl::FailedPreconditionError(absl::StrCat(
+        "the snapshot '", name, "' of ", table->name.Spelling(),
+        " has no manifest.json, so it may be half copied. If the node has "
+        "several data directories, give them all. To read it as it is, give the source ",
+        snapshot->sources.front()));
+  }
   std::vector<std::string> absent;
   for (const ListedTable& table : catalog.tables) {
     if (!by_name.contains({table.name.keyspace, table.name.table}))

@@ -27,6 +27,7 @@ struct ListedSnapshot {
   bool is_time_recorded = false;  // Else it is a file's, which a copy may have changed.
   std::string last_id;            // The greatest of its SSTables'.
   uint64_t bytes = 0;
+  bool lacks_manifest = false;
   std::string problem;  // Empty if it is complete.
 };
 
@@ -66,6 +67,7 @@ struct Choice {
   struct Table {
     TableName name;
     std::vector<std::string> sources;
+    absl::Status status;  // Why they must not be read.
   };
   std::string snapshot;
   std::vector<Table> tables;  // By name.
@@ -75,6 +77,9 @@ struct Choice {
 // The tables of the snapshot that the sources name. Each of `wanted` matches some table of
 // `catalog`, and must match one of that snapshot.
 absl::StatusOr<Choice> Choose(const Catalog& catalog, std::span<const TableName> wanted);
+
+// The error for a name that picks none of the tables in `all`. It lists those.
+absl::Status NoSuchTable(const std::string& where, const TableName& name, const Catalog& all);
 
 // As many of `names` as suit a message, without repeats.
 std::string NameList(std::vector<std::string> names);

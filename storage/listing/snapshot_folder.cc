@@ -105,6 +105,12 @@ absl::Status RefuseUnlisted(const SnapshotFolder& folder, const SnapshotFolder& 
 
 }  // namespace
 
+std::string UrlOf(const StoredSource& source, const std::string& path) {
+  return Location{
+      .scheme = source.location.scheme, .authority = source.location.authority, .path = path}
+      .ToString();
+}
+
 TableName NameByPath(const std::string& path) {
   const std::filesystem::path own = TableFolderOf(path);
   const TableFolder folder(own.filename().native());

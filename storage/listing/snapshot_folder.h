@@ -24,6 +24,9 @@ struct StoredSource {
   bool may_list_all = true;
 };
 
+// Of a path in the store of `source`.
+std::string UrlOf(const StoredSource& source, const std::string& path);
+
 struct SnapshotFolder {
   std::string given;   // The source as the caller spelled it.
   std::string source;  // Canonical.

@@ -27,7 +27,7 @@ class BackupLister {
       backup.listed = {.name = names[index], .is_time_recorded = true};
       ASSIGN_OR_RETURN(backup.records, ReadRecords(context_, source_, names[index]));
       for (const auto& [node, record] : backup.records) {
-        backup.listed.time = std::max(backup.listed.time, record.finished);
+        backup.listed.time = std::max({backup.listed.time, record.started, record.finished});
       }
       return absl::OkStatus();
     }));

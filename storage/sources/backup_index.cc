@@ -26,6 +26,10 @@ Records ReadIndex(const Listing& index) {
       records[std::string(rest)].schema = file;
     } else if (is("manifest_", ".json")) {
       records[std::string(rest)].manifest = file;
+    } else if (is("started_", ".timestamp") &&
+               absl::SimpleAtod(rest.substr(rest.rfind('_') + 1), &seconds)) {
+      records[std::string(rest.substr(0, rest.rfind('_')))].started =
+          absl::UnixEpoch() + absl::Seconds(seconds);
     } else if (is("finished_", ".timestamp") &&
                absl::SimpleAtod(rest.substr(rest.rfind('_') + 1), &seconds)) {
       // The stamp is rounded down, and must not lie before the snapshot.
@@ -37,12 +41,6 @@ Records ReadIndex(const Listing& index) {
 }
 
 }  // namespace
-
-std::string UrlOf(const StoredSource& source, const std::string& path) {
-  return Location{
-      .scheme = source.location.scheme, .authority = source.location.authority, .path = path}
-      .ToString();
-}
 
 absl::StatusOr<std::vector<std::string>> ListBackupNames(const Context& context,
                                                          const StoredSource& source) {

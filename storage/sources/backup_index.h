@@ -16,6 +16,7 @@ struct NodeRecord {
   FilePtr token_map;
   FilePtr schema;
   FilePtr manifest;  // Written last, so a node without one did not finish.
+  std::optional<absl::Time> started;
   std::optional<absl::Time> finished;
 };
 using Records = std::map<std::string, NodeRecord>;
@@ -30,8 +31,5 @@ absl::StatusOr<Records> ReadRecords(const Context& context, const StoredSource& 
 // Sorted by name. A node's token map has only its own datacenter, so one is read for each.
 absl::StatusOr<std::vector<RingNode>> ReadNodes(const Context& context, const Records& records,
                                                 Metadata& metadata);
-
-// Of a path in the store of `source`.
-std::string UrlOf(const StoredSource& source, const std::string& path);
 
 }  // namespace saiplan::storage

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "absl/strings/strip.h"
@@ -21,6 +22,7 @@ struct Part {
   ListedSnapshot snapshot;
   std::optional<Manifest> manifest;
   std::vector<std::string> data_files;  // Of the SSTables that have all the files we need.
+  bool has_schema = false;
 };
 
 struct TablePlace {
@@ -81,6 +83,8 @@ ListedSnapshot JoinParts(std::span<Part* const> parts) {
       return std::ranges::binary_search(part->data_files, name);
     });
   };
+  joined.lacks_manifest =
+      std::ranges::none_of(parts, [](const Part* part) { return part->manifest.has_value(); });
   joined.problem = "it has no manifest.json";
   for (const Part* part : parts) {
     if (!part->manifest) continue;
@@ -105,11 +109,11 @@ class FolderLister {
         metadata_(metadata) {}
 
   // Gives whether the source is one table's own folder.
-  absl::StatusOr<bool> AddPlaces(const StoredSource& source,
-                                 std::vector<TablePlace>& places) const {
+  absl::StatusOr<bool> AddPlaces(const StoredSource& source, std::vector<TablePlace>& places) {
     ASSIGN_OR_RETURN(const Listing root, source.store->Glance(context_, source.location.path));
     const size_t first = places.size();
-    RETURN_IF_ERROR(Walk(source, root, 0, places));
+    if (seen_.insert(UrlOf(source, root.path)).second)
+      RETURN_IF_ERROR(Walk(source, root, 0, places));
     NameKeyspace(std::span(places).subspan(first));
     return IsOfOneTable(root);
   }
@@ -233,6 +237,7 @@ class FolderLister {
 
   absl::Status ReadPart(const Listing& listing, Part& part) const {
     ListedSnapshot& snapshot = part.snapshot;
+    part.has_schema = listing.Has("schema.cql");
     for (const FilePtr& file : listing.files) {
       if (!IsDataFile(file->name())) continue;
       snapshot.bytes += file->size();
@@ -240,7 +245,8 @@ class FolderLister {
       const auto has = [&](std::string_view component) {
         return listing.Has(absl::StrCat(stem, component));
       };
-      if (has("Statistics.db") && (has("Index.db") || has("Partitions.db")))
+      if (has("Statistics.db") && (has("Index.db") || (has("Partitions.db") && has("Rows.db"))) &&
+          (has("CompressionInfo.db") || has("CRC.db")))
         part.data_files.push_back(file->name());
       std::string_view id = stem.substr(stem.find('-') + 1);
       id = id.substr(0, id.find('-'));
@@ -271,6 +277,7 @@ class FolderLister {
   const std::string snapshot_;
   const Detail detail_;
   Metadata& metadata_;
+  std::set<std::string> seen_;  // A source may be given twice.
 };
 
 // The data directories of a node each hold a part of a table. Two folders in one source never do.
@@ -294,7 +301,15 @@ std::vector<ListedTable> JoinPlaces(std::vector<TablePlace>& places) {
   }
   std::vector<ListedTable> tables;
   for (auto& [key, one] : joined) {
-    for (const auto& [name, parts] : one.parts) one.table.snapshots.push_back(JoinParts(parts));
+    const auto has_schema = [](const auto& named) {
+      return std::ranges::any_of(named.second, &Part::has_schema);
+    };
+    const bool any_has_schema = std::ranges::any_of(one.parts, has_schema);
+    for (const auto& named : one.parts) {
+      ListedSnapshot& snapshot = one.table.snapshots.emplace_back(JoinParts(named.second));
+      if (snapshot.problem.empty() && any_has_schema && !has_schema(named))
+        snapshot.problem = "it lacks schema.cql";
+    }
     tables.push_back(std::move(one.table));
   }
   return tables;
@@ -306,7 +321,7 @@ absl::StatusOr<Catalog> ListFolders(const Context& context, std::span<const Stor
                                     const std::string& snapshot, std::span<const TableName> wanted,
                                     Detail detail, Metadata& metadata) {
   Catalog catalog{.snapshot = snapshot, .is_one_folder = true};
-  const FolderLister lister(context, wanted, snapshot, detail, metadata);
+  FolderLister lister(context, wanted, snapshot, detail, metadata);
   std::vector<TablePlace> places;
   for (const StoredSource& source : sources) {
     const absl::StatusOr<bool> is_one_folder = lister.AddPlaces(source, places);

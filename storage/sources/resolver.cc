@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/cord.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
@@ -36,6 +37,10 @@ absl::StatusOr<std::vector<Permitted>> Permit(const Pin& pin, const Grant& grant
 bool MayBeOneTable(const Location& source) {
   if (source.is_sidecar()) return std::ranges::count(source.path, '/') >= 2;
   return !source.medusa || (source.query.contains("table") && source.query.contains("backup"));
+}
+
+absl::Status NotOneSnapshot() {
+  return Invalid("each data directory must name the same snapshot, with ?snapshot=NAME");
 }
 
 std::vector<std::string> SpellingsOf(const auto& tables) {
@@ -115,6 +120,11 @@ class SourceResolver final : public Resolver {
                .table = request.table};
     ASSIGN_OR_RETURN(const Location first,
                      Location::Parse(pin.sources.empty() ? "/" : pin.sources.front()));
+    if (first.is_local() && !first.medusa && absl::StrContains(first.path, "?backup=")) {
+      return Invalid(
+          "?backup= is for Medusa, as in medusa+file:///PATH?backup=NAME; a data directory takes "
+          "?snapshot=");
+    }
     absl::Status as_one;
     if (MayBeOneTable(first)) {
       absl::StatusOr<Resolved> resolved = Resolve(context, request, grant, pin);
@@ -128,7 +138,13 @@ class SourceResolver final : public Resolver {
     // A source's own name for a keyspace proves nothing, unless the caller gave it too.
     if (pin.table.empty() && !pin.schema.empty())
       pin.table = TableName{.table = table.name.table}.Spelling();
-    return Resolve(context, request, grant, std::move(pin));
+    absl::StatusOr<Resolved> resolved = Resolve(context, request, grant, std::move(pin));
+    if (first.is_sidecar() && absl::IsNotFound(resolved.status())) {
+      const std::span wanted(&table.name, 1);
+      const auto known = ReadCatalog(context, request.sources, wanted, Detail::kNames, grant);
+      if (known.ok()) RETURN_IF_ERROR(CheckNames(context, request.sources, wanted, *known, grant));
+    }
+    return resolved;
   }
 
   // Fails with `as_one`, if that is a failure, where the sources hold no more than it took them
@@ -150,6 +166,10 @@ class SourceResolver final : public Resolver {
     }
     const absl::StatusOr<Catalog> catalog =
         ReadCatalog(context, sources, wanted, Detail::kChoice, grant);
+    if (absl::IsNotFound(as_one) && absl::IsInvalidArgument(catalog.status())) {
+      return absl::NotFoundError(absl::StrCat(
+          as_one.message(), "; or if these are data directories: ", catalog.status().message()));
+    }
     const bool tells_no_more =
         !catalog.ok() ? first.Parameter("backup") != kLatest || absl::IsPermissionDenied(as_one)
                       : (catalog->is_one_folder && catalog->snapshot.empty()) ||
@@ -157,6 +177,7 @@ class SourceResolver final : public Resolver {
                              (name.table.empty() || absl::IsPermissionDenied(as_one)));
     if (!as_one.ok() && tells_no_more) return as_one;
     RETURN_IF_ERROR(catalog.status());
+    if (!others.empty() && !catalog->is_one_folder) return NotOneSnapshot();
     RETURN_IF_ERROR(CheckNames(context, sources, wanted, *catalog, grant));
     absl::StatusOr<Choice> choice = storage::Choose(*catalog, wanted);
     if (!choice.ok())
@@ -173,6 +194,7 @@ class SourceResolver final : public Resolver {
       return several;
     }
     Choice::Table& table = choice->tables.front();
+    RETURN_IF_ERROR(table.status);
     table.sources.insert(table.sources.end(), others.begin(), others.end());
     return std::move(table);
   }
@@ -187,12 +209,7 @@ class SourceResolver final : public Resolver {
       const TableName every;
       const Catalog all =
           ReadCatalog(context, sources, {&every, 1}, Detail::kNames, grant).value_or(Catalog());
-      const std::vector<std::string> names = SpellingsOf(all.tables);
-      if (names.empty() || name.Spelling() == "*") {
-        return absl::NotFoundError(absl::StrCat(catalog.where, " has no tables"));
-      }
-      return absl::NotFoundError(absl::StrCat(catalog.where, " has no table ", name.Spelling(),
-                                              "; it has ", NameList(names)));
+      return NoSuchTable(catalog.where, name, all);
     }
     return absl::OkStatus();
   }
@@ -205,7 +222,7 @@ class SourceResolver final : public Resolver {
     const std::string snapshot = first.Parameter(first.medusa ? "backup" : "snapshot");
     for (const std::string& text : texts.subspan(1)) {
       if (Location::Parse(text).value_or(Location()).Parameter("snapshot") == snapshot) continue;
-      return Invalid("sources of several tables must all name the same snapshot");
+      return NotOneSnapshot();
     }
     Catalog catalog;
     if (first.is_sidecar()) {

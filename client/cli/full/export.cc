@@ -47,12 +47,12 @@ absl::StatusOr<std::vector<OwnFilter>> ReadFilters(const Flags& flags) {
     // An empty one, as from a variable that is not set, would export the whole table.
     if (absl::StripAsciiWhitespace(text).empty())
       return Invalid(flag, ": the filter is empty; write TRUE for all rows");
-    RETURN_IF_ERROR(About(flag, cql::ParseExpression(text).status()));
+    ASSIGN_OR_RETURN(const cql::Expression parsed, About(flag, cql::ParseExpression(text)));
     if (std::ranges::any_of(filters,
                             [&](const OwnFilter& other) { return other.table.Agrees(table); })) {
       return Invalid(flag, " is given twice; join its filters with AND or OR");
     }
-    filters.push_back({std::move(table), text});
+    filters.push_back({std::move(table), cql::ToString(parsed)});
   }
   return filters;
 }
@@ -111,7 +111,12 @@ class Exporter {
     ASSIGN_OR_RETURN(const std::unique_ptr<ExportFolder> folder, Place(name));
     if (const std::optional<uint64_t> rows = folder->RowsIfDone(fingerprint))
       return Outcome{*rows, true};
-    RETURN_IF_ERROR(folder->CheckFree());
+    const absl::Status free = folder->CheckFree();
+    if (absl::IsAlreadyExists(free)) {
+      return absl::AlreadyExistsError(absl::StrCat(
+          free.message(), ". It is not a whole export of the same snapshot, filter and options"));
+    }
+    RETURN_IF_ERROR(free);
     ASSIGN_OR_RETURN(const std::unique_ptr<RowSplits> splits, client_.Scan(request));
     for (const v1::Warning& warning : splits->header().warnings()) {
       Warn(warning.kind(), absl::StrCat(name.Spelling(), ": ", warning.message()));

@@ -101,6 +101,8 @@ absl::StatusOr<Partitioning> Partitioning::Parse(const arrow::Schema& schema,
   }
   parsed.column_ = schema.GetFieldIndex(absl::StripSuffix(absl::StripPrefix(name, "\""), "\""));
   if (parsed.column_ < 0) parsed.column_ = schema.GetFieldIndex(absl::AsciiStrToLower(name));
+  if (parsed.column_ < 0 && name.ends_with(')'))
+    return Invalid("--partition-by: the only functions are day() and month()");
   if (parsed.column_ < 0)
     return absl::NotFoundError(absl::StrCat("--partition-by: ", name, " is not among the columns"));
 

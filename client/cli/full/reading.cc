@@ -40,14 +40,6 @@ std::string FolderName(const storage::Location& place) {
                           : absl::StrCat(place.scheme, "://", place.authority, place.path, "/");
 }
 
-// A split is fetched well ahead, so one that is far larger than the limit needs would be wasted.
-uint64_t RemoteSplitBytes(const Flags& flags) {
-  constexpr uint64_t kRowBytes = 1 << 10;
-  const uint64_t rows =
-      std::min<uint64_t>(flags.limit.value_or(INT64_MAX), kRemoteSplitBytes / kRowBytes);
-  return std::max(rows * kRowBytes, kLocalSplitBytes);
-}
-
 }  // namespace
 
 absl::Status CheckOutput(const Flags& flags) {
@@ -92,6 +84,14 @@ uint64_t SplitsAtOnce(const Job& job) {
   return job.config.threads + (IsRemote(job) && !job.flags.limit ? kDownloadingSplits : 0);
 }
 
+uint64_t SplitBytes(const Job& job, std::optional<uint64_t> limit) {
+  if (!IsRemote(job)) return job.flags.server.empty() ? kLocalSplitBytes : kServerSplitBytes;
+  // A split is fetched well ahead, so one that is far larger than the limit needs would be wasted.
+  constexpr uint64_t kRowBytes = 1 << 10;
+  const uint64_t rows = std::min(limit.value_or(UINT64_MAX), kRemoteSplitBytes / kRowBytes);
+  return std::max(rows * kRowBytes, kLocalSplitBytes);
+}
+
 v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
   v1::PlanRequest request = job.request;
   request.clear_sources();
@@ -115,9 +115,7 @@ v1::PlanRequest ReadRequest(const Job& job, const std::string& pin) {
                                         : v1::ReadOptions::RENDERING_TEXT);
   }
   if (request.split_by_case() == v1::PlanRequest::SPLIT_BY_NOT_SET) {
-    request.set_split_bytes(IsRemote(job)              ? RemoteSplitBytes(job.flags)
-                            : job.flags.server.empty() ? kLocalSplitBytes
-                                                       : kServerSplitBytes);
+    request.set_split_bytes(SplitBytes(job, job.flags.limit));
   }
   return request;
 }

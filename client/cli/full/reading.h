@@ -14,6 +14,8 @@ absl::Status CheckOutput(const Flags& flags);
 
 bool IsRemote(const Job& job);
 uint64_t SplitsAtOnce(const Job& job);
+// For splits that are read side by side, and whose rows are wanted in order.
+uint64_t SplitBytes(const Job& job, std::optional<uint64_t> limit);
 
 // The job's request for a pin, with the types and the splits that suit its format.
 v1::PlanRequest ReadRequest(const Job& job, const std::string& pin);

@@ -27,7 +27,8 @@ void HandOverIfNeeded(const cli::Flags& flags, char** argv) {
   }
   std::error_code ignored;
   const std::filesystem::path full =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("saiplan-full");
+      std::filesystem::read_symlink("/proc/self/exe", ignored)
+          .replace_filename(flags.command == "sql" ? "saiplan-sql" : "saiplan-full");
   execv(full.c_str(), argv);
   std::perror(full.c_str());
   _exit(kCannotExecute);
