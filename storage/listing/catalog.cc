@@ -64,6 +64,7 @@ std::string WhatItHas(const Catalog& catalog, const TableName& wanted) {
       if (!snapshot.name.empty()) names.push_back(snapshot.name);
     }
   }
+  if (names.empty() && catalog.is_of_backups) return "";
   return names.empty() ? "; it has none, and `nodetool snapshot` takes one"
                        : "; it has " + NameList(names);
 }
@@ -244,9 +245,10 @@ absl::StatusOr<Choice> Choose(const Catalog& catalog, std::span<const TableName>
   if (!absent.empty()) {
     choice.warnings.push_back(
         {"tables_left_out",
-         absl::StrCat("these tables have a folder, but ",
-                      name.empty() ? "no copy of their own"
-                                   : absl::StrCat("are not in the snapshot '", name, "'"),
+         absl::StrCat("these tables ",
+                      name.empty()
+                          ? "have no copy in their own folder"
+                          : absl::StrCat("are not in the ", KindOf(catalog), " '", name, "'"),
                       ": ", NameList(absent))});
   }
   return choice;

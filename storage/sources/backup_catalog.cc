@@ -15,6 +15,11 @@ struct Backup {
       tables;  // Each with this one snapshot.
 };
 
+// Medusa's manifests have an entry for each table that was backed up, even an empty one.
+bool IsHeld(const decltype(Backup::tables)::value_type& named) {
+  return !named.second.name.id.empty();
+}
+
 class BackupLister {
  public:
   BackupLister(const Context& context, const StoredSource& source, Metadata& metadata)
@@ -51,7 +56,11 @@ class BackupLister {
     return absl::OkStatus();
   }
 
-  // The schema names the empty tables too.
+  absl::Status ReadContents(std::span<const TableName> wanted, Backup& backup) const {
+    RETURN_IF_ERROR(ReadTables(wanted, backup));
+    return ReadSizes(backup);
+  }
+
   absl::Status ReadTables(std::span<const TableName> wanted, Backup& backup) const {
     const auto record =
         std::ranges::find_if(backup.records, [](auto& each) { return !!each.second.schema; });
@@ -119,15 +128,32 @@ class BackupLister {
   Metadata& metadata_;
 };
 
+// A backup can be made of just some tables. So this prefers one that has all the `wanted` tables of
+// its schema, and then one that has a table for each name.
 absl::StatusOr<Backup> NewestComplete(const BackupLister& lister,
                                       std::span<const std::string> names,
-                                      const std::string& where) {
+                                      std::span<const TableName> wanted, const std::string& where) {
   ASSIGN_OR_RETURN(std::vector<Backup> backups, lister.Open(names));
-  std::ranges::stable_sort(backups, {}, [](const Backup& backup) { return backup.listed.time; });
-  for (; !backups.empty(); backups.pop_back()) {
-    RETURN_IF_ERROR(lister.CheckComplete(backups.back()));
-    if (backups.back().listed.problem.empty()) return std::move(backups.back());
+  std::ranges::stable_sort(backups, std::greater(),
+                           [](const Backup& backup) { return backup.listed.time; });
+  Backup* best = nullptr;
+  std::pair<bool, bool> best_fit;
+  for (Backup& backup : backups) {
+    RETURN_IF_ERROR(lister.CheckComplete(backup));
+    if (backup.listed.problem.empty()) RETURN_IF_ERROR(lister.ReadContents(wanted, backup));
+    if (!backup.listed.problem.empty()) continue;
+    const auto has = [&](const TableName& name) {
+      return std::ranges::any_of(backup.tables, [&](const auto& named) {
+        return IsHeld(named) && name.Picks(named.second.name);
+      });
+    };
+    const std::pair fit(std::ranges::all_of(wanted, has),
+                        std::ranges::all_of(backup.tables, IsHeld));
+    if (best == nullptr || (fit.first && fit > best_fit))
+      std::tie(best, best_fit) = std::pair(&backup, fit);
+    if (fit.first && fit.second) break;
   }
+  if (best != nullptr) return std::move(*best);
   return absl::NotFoundError(absl::StrCat(where, " has no complete backup; it has ",
                                           NameList({names.begin(), names.end()})));
 }
@@ -140,6 +166,7 @@ std::vector<ListedTable> JoinTables(std::vector<Backup>& backups) {
   for (Backup& backup : backups) {
     for (auto& [name, table] : backup.tables) {
       table.snapshots.front().problem = backup.listed.problem;
+      if (table.name.id.empty() && backup.listed.problem.empty()) table.snapshots.clear();
       const auto known = last.find(name);
       if (known == last.end() || !tables[known->second].name.Agrees(table.name)) {
         last[name] = tables.size();
@@ -148,7 +175,7 @@ std::vector<ListedTable> JoinTables(std::vector<Backup>& backups) {
       }
       ListedTable& joined = tables[known->second];
       if (joined.name.id.empty()) joined.name.id = table.name.id;
-      joined.snapshots.push_back(std::move(table.snapshots.front()));
+      std::ranges::move(table.snapshots, std::back_inserter(joined.snapshots));
     }
   }
   return tables;
@@ -177,17 +204,15 @@ absl::StatusOr<Catalog> ListBackups(const Context& context, const StoredSource& 
   const BackupLister lister(context, source, metadata);
   std::vector<Backup> backups;
   if (catalog.snapshot == kLatest && names != std::vector{catalog.snapshot}) {
-    ASSIGN_OR_RETURN(backups.emplace_back(), NewestComplete(lister, names, catalog.where));
+    ASSIGN_OR_RETURN(backups.emplace_back(), NewestComplete(lister, names, wanted, catalog.where));
     catalog.snapshot = backups.front().listed.name;
   } else {
     ASSIGN_OR_RETURN(backups, lister.Open(names));
+    RETURN_IF_ERROR(lister.ForEach(backups.size(), [&](size_t index) {
+      RETURN_IF_ERROR(lister.CheckComplete(backups[index]));
+      return lister.ReadContents(wanted, backups[index]);
+    }));
   }
-  RETURN_IF_ERROR(lister.ForEach(backups.size(), [&](size_t index) {
-    RETURN_IF_ERROR(lister.ReadTables(wanted, backups[index]));
-    if (detail != Detail::kAll) return absl::OkStatus();
-    RETURN_IF_ERROR(lister.CheckComplete(backups[index]));
-    return lister.ReadSizes(backups[index]);
-  }));
   catalog.tables = JoinTables(backups);
   return catalog;
 }

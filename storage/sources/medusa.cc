@@ -158,7 +158,16 @@ absl::StatusOr<Cluster> OpenBackup(const Context& context, const StoredSource& s
     ASSIGN_OR_RETURN(snapshot.dropped_columns,
                      backup->ReadTable(first->first, "system_schema", "dropped_columns"));
   }
-  cluster.list = [backup, names, ring = cluster.ring](size_t node) -> absl::StatusOr<Node> {
+  cluster.list = [backup, names, ring = cluster.ring,
+                  is_pinned = !request.nodes.empty()](size_t node) -> absl::StatusOr<Node> {
+    const auto record = backup->records().find(ring->nodes[node].name);
+    if (!is_pinned && record != backup->records().end() && record->second.manifest) {
+      // Even an empty table has an entry, unless it was left out of the backup.
+      ASSIGN_OR_RETURN(const std::string id, backup->IdOfTable(record->second, names[0], names[1]));
+      if (id.empty())
+        return absl::NotFoundError(
+            absl::StrCat("the backup of ", record->first, " leaves out ", names[0], ".", names[1]));
+    }
     ASSIGN_OR_RETURN(Folder folder, backup->ReadTable(ring->nodes[node].name, names[0], names[1]));
     return Node{.folders = {std::move(folder)}};
   };
