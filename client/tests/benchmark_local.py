@@ -18,22 +18,16 @@ import saiplan
 from bench.tables import ROOT, SHAPES, BenchTable, write_missing
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def cpu_seconds() -> float:
+    """Of this process, and of its children that have ended."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def measure(work: Callable[[], None]) -> dict[str, float]:
+    start, cpu = time.perf_counter(), cpu_seconds()
     work()
-    return time.perf_counter() - start
-
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """Of this process, and of the children that end meanwhile."""
-
-    def so_far() -> float:
-        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        return sum(usage.ru_utime + usage.ru_stime for usage in usages)
-
-    before = so_far()
-    work()
-    return so_far() - before
+    return {"seconds": time.perf_counter() - start, "CPU seconds": cpu_seconds() - cpu}
 
 
 def unpack(wheel: Path, folder: Path) -> Path:
@@ -73,9 +67,12 @@ def full_scans(program: Path, table: BenchTable, runs: int) -> dict[str, float]:
         "the command, to /dev/null": command,
         "the command, piped into PyArrow": command_into_python,
     }
-    figures = {f"{name}: CPU seconds": cpu_seconds(way) for name, way in ways.items()}
-    rounds = [{name: seconds(way) for name, way in ways.items()} for _ in range(runs)]
-    return figures | {f"{name}: seconds": median(each[name] for each in rounds) for name in ways}
+    _, *rounds = [{name: measure(way) for name, way in ways.items()} for _ in range(1 + runs)]
+    return {
+        f"{name}: {unit}": median(each[name][unit] for each in rounds)
+        for unit in ("seconds", "CPU seconds")
+        for name in ways
+    }
 
 
 def main() -> None:

@@ -163,6 +163,13 @@ def test_reads_what_a_server_reads(client, server, name):
     assert read(client)[0] == len(load(name).rows)
 
 
+def test_a_call_may_bring_more_than_a_window_holds(client, monkeypatch):
+    monkeypatch.setattr(saiplan._socket_call, "_LARGEST_WINDOW", 2**16)
+    monkeypatch.setattr(saiplan._socket_call, "_RENEW_AFTER", 2**14)
+    rows = client.scan(PEOPLE.folder, splits=1).read_all()
+    assert rows.nbytes > 2 * 2**16 and rows["id"].to_pylist() == IDS
+
+
 def test_it_is_replaced_if_its_socket_is_removed(client):
     [engine] = engines_of()
     [socket], _ = listening(engine)

@@ -26,7 +26,7 @@ _FIRST_WINDOW, _LARGEST_WINDOW = 2**16 - 1, 2**31 - 1
 _SMALL_FRAME, _LARGEST_FRAME = 2**14, 2**24 - 1
 _CONNECTION, _STREAM = 0, 1
 
-_RENEW_AFTER = 2**20  # Bytes received. The windows never close: a full socket slows the engine.
+_RENEW_AFTER = 2**28  # Bytes received. The windows never close: a full socket slows the engine.
 
 
 class SocketCall:
