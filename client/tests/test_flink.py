@@ -171,7 +171,8 @@ def test_a_catalog_takes_hints_and_times_and_shows_no_token(flink, serve, tmp_pa
     name = sql.catalog(source=f"{data}?snapshot=latest", server=server, token=token)
     hinted = f"SELECT id FROM {name}.ks.people /*+ OPTIONS('where' = 'id = 1584') */"
     assert sql.rows(hinted) == [[1584]]
-    then = f"{name}.ks.replicas FOR SYSTEM_TIME AS OF TIMESTAMP '2025-01-07 11:00:00'"
+    sql.rows(f"USE CATALOG {name}")
+    then = "ks.replicas FOR SYSTEM_TIME AS OF TIMESTAMP '2025-01-07 11:00:00'"
     assert sql.rows(f"SELECT COUNT(*) FROM {then}") == [[len(load(MONDAY["replicas"]).rows)]]
     [[shown]] = sql.rows(f"SHOW CREATE TABLE {name}.ks.people")
     assert "snapshot=tuesday" in shown and token not in shown + sql.plan(hinted)

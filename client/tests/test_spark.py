@@ -244,6 +244,23 @@ def test_create_table(spark, server, tmp_path):
         assert (copy / "schema.cql").exists()
 
 
+@pytest.mark.parametrize(("options", "jobs"), [({}, 1), ({"splits": 4}, 2)])
+def test_executors_plan_in_their_tasks_or_in_a_job_before(
+    spark, spark_home, no_manifest, options, jobs
+):
+    log, context = spark_home / "spark.log", spark.sparkContext
+    start = log.stat().st_size
+    frame = load_frame(spark, {"source": no_manifest, "plan_on_workers": True, **options})
+    frame = frame.where("city = 'Lisbon'")
+    context.setJobGroup(f"of {jobs}", "")
+    rows = len(frame.collect())
+    assert rows == sum(row["city"] == "Lisbon" for row in PEOPLE.typed_rows)
+    assert rows <= metric(frame, "candidatePartitions") < 2 * rows
+    spark._jsc.sc().listenerBus().waitUntilEmpty()
+    assert len(context.statusTracker().getJobIdsForGroup(f"of {jobs}")) == jobs
+    assert len(re.findall(rb"WARN SaiplanTable: .*no_manifest]", log.read_bytes()[start:])) == 1
+
+
 def test_a_worker_that_cannot_see_the_source_says_so(spark, tmp_path):
     folder = shutil.copytree(PEOPLE.folder, tmp_path / "people")
     frame = load_frame(spark, {"source": folder, "plan_on_workers": True})

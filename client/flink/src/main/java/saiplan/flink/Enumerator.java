@@ -149,17 +149,22 @@ final class Enumerator implements SplitEnumerator<SaiplanSplit, EnumeratorState>
     }
     PlanRequest whole = request.apply(made);
     if (options.plansOnWorkers(table)) {
+      log(table.warnings());
       return Schedule.slices(whole, Schedule.sliceCount(table, readers, MOST_SLICE_ROUNDS)).stream()
           .map(SaiplanSplit::new)
           .collect(Collectors.toList());
     }
     Schedule schedule = new SaiplanClient(options.connection()).schedule(whole, readers);
-    schedule.warnings().forEach(line -> LOG.warn("{}: {}", table.name(), line));
+    log(schedule.warnings());
     long skipped = schedule.skippedBytes();
     long partitions = schedule.total(Sizes::getPartitions);
     context.metricGroup().gauge("dataBytesSkipped", () -> skipped);
     context.metricGroup().gauge("candidatePartitions", () -> partitions);
     return SaiplanSplit.of(schedule);
+  }
+
+  private void log(List<String> warnings) {
+    warnings.forEach(line -> LOG.warn("{}: {}", table.name(), line));
   }
 
   private void takePlan(List<SaiplanSplit> splits, Throwable failure) {

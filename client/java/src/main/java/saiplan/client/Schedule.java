@@ -4,6 +4,7 @@ import io.grpc.Status;
 import java.io.Serializable;
 import java.math.BigInteger;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.concurrent.ExecutionException;
@@ -51,6 +52,10 @@ public final class Schedule implements Serializable {
 
   /** Those of all slices, each once, as lines for a log. */
   public List<String> warnings() {
+    return lines(warnings);
+  }
+
+  static List<String> lines(Collection<Warning> warnings) {
     return warnings.stream()
         .map(w -> w.getMessage().replaceAll("\\p{Cntrl}", " ") + " [" + w.getKind() + "]")
         .collect(Collectors.toList());

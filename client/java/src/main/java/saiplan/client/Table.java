@@ -28,6 +28,7 @@ public final class Table implements Serializable {
 
   private final String name;
   private final long fileBytes;
+  private final String[] warnings;
 
   /** The hidden ones too. */
   private final LinkedHashMap<String, Column> columns = new LinkedHashMap<>();
@@ -55,6 +56,7 @@ public final class Table implements Serializable {
   private Table(DescribeTableResponse description, List<String> chosen, Typer typer) {
     name = description.getKeyspace() + "." + description.getTable();
     fileBytes = description.getSstablesList().stream().mapToLong(s -> s.getFileBytes()).sum();
+    warnings = Schedule.lines(description.getWarningsList()).toArray(new String[0]);
     addStored(description, typer.fields(List.of()));
     List<Column> stored = List.copyOf(columns.values());
     addToken(stored);
@@ -70,6 +72,11 @@ public final class Table implements Serializable {
   /** Stored bytes of Data.db, over all replicas. */
   public long fileBytes() {
     return fileBytes;
+  }
+
+  /** Those that hold for any plan of it, as lines for a log. */
+  public List<String> warnings() {
+    return List.of(warnings);
   }
 
   /** Those that the request named, or else those of SELECT *, in that order. */

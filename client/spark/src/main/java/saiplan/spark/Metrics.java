@@ -1,5 +1,6 @@
 package saiplan.spark;
 
+import java.util.Arrays;
 import org.apache.spark.sql.connector.metric.CustomMetric;
 import org.apache.spark.sql.connector.metric.CustomSumMetric;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
@@ -14,13 +15,15 @@ public final class Metrics {
     return new CustomMetric[] {new Read(), new Skipped(), new Partitions(), new Ranges()};
   }
 
-  static CustomTaskMetric[] ofTask(long bytesRead) {
-    return new CustomTaskMetric[] {new Read().is(bytesRead)};
+  static CustomTaskMetric[] ofTask(long bytesRead, CustomTaskMetric[] ofItsPlan) {
+    CustomTaskMetric[] all = Arrays.copyOf(ofItsPlan, ofItsPlan.length + 1);
+    all[ofItsPlan.length] = new Read().is(bytesRead);
+    return all;
   }
 
-  static CustomTaskMetric[] ofPlan(Schedule schedule) {
+  static CustomTaskMetric[] ofPlan(Schedule schedule, long skippedBytes) {
     return new CustomTaskMetric[] {
-      new Skipped().is(schedule.skippedBytes()),
+      new Skipped().is(skippedBytes),
       new Partitions().is(schedule.total(Sizes::getPartitions)),
       new Ranges().is(schedule.total(Sizes::getTokenRanges))
     };

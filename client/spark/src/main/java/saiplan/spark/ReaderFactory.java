@@ -1,7 +1,10 @@
 package saiplan.spark;
 
+import java.util.ArrayDeque;
 import java.util.Collections;
 import java.util.Iterator;
+import java.util.Optional;
+import java.util.Queue;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
@@ -14,10 +17,13 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.util.TaskCompletionListener;
 import saiplan.client.Batch;
 import saiplan.client.Connection;
+import saiplan.client.SaiplanClient;
+import saiplan.client.Schedule;
 import saiplan.client.SplitReader;
 import saiplan.client.Task;
+import saiplan.v1.Sizes;
 
-/** Reads a split's rows as columns, or its count as one row. */
+/** Reads a partition's rows as columns, or their count as one row. */
 final class ReaderFactory implements PartitionReaderFactory {
   private static final long serialVersionUID = 1;
 
@@ -77,7 +83,7 @@ final class ReaderFactory implements PartitionReaderFactory {
     };
   }
 
-  /** The split's rows one at a time. Its reader is closed when the task ends. */
+  /** The partition's rows one at a time. Its reader is closed when the task ends. */
   Iterator<InternalRow> rows(InputPartition partition) {
     Reader<ColumnarBatch> reader = createColumnarReader(partition);
     TaskContext.get().addTaskCompletionListener((TaskCompletionListener) task -> reader.close());
@@ -101,21 +107,37 @@ final class ReaderFactory implements PartitionReaderFactory {
   }
 
   abstract class Reader<T> implements PartitionReader<T> {
-    /** Null for the partition that stands in for a plan with no split. */
-    private final SplitReader split;
-
+    private final SaiplanClient client = Workers.client(connection);
+    private final Queue<Task> tasks = new ArrayDeque<>();
+    private CustomTaskMetric[] planMetrics = {};
+    private SplitReader split;
+    private long earlierBytes;
     private T current;
 
     Reader(InputPartition partition) {
-      Task task = ((SaiplanBatch.Partition) partition).task;
-      split = task == null ? null : Workers.client(connection).read(task);
+      if (partition instanceof SaiplanBatch.Planned) {
+        Optional.ofNullable(((SaiplanBatch.Planned) partition).task).ifPresent(tasks::add);
+        return;
+      }
+      SaiplanBatch.Slice slice = (SaiplanBatch.Slice) partition;
+      Schedule schedule = client.scheduleSlice(slice.request, 1);
+      Workers.log(schedule);
+      tasks.addAll(schedule.tasks());
+      long skipped = Math.max(0, slice.fileBytes - schedule.total(Sizes::getFileBytes));
+      planMetrics = Metrics.ofPlan(schedule, skipped);
     }
 
     /** Null at the end. */
     abstract T read();
 
     Batch nextBatch() {
-      return split == null ? null : split.next();
+      Batch batch = split == null ? null : split.next();
+      while (batch == null && !tasks.isEmpty()) {
+        earlierBytes = bytesRead();
+        split = client.read(tasks.remove());
+        batch = split.next();
+      }
+      return batch;
     }
 
     @Override
@@ -131,7 +153,7 @@ final class ReaderFactory implements PartitionReaderFactory {
 
     @Override
     public CustomTaskMetric[] currentMetricsValues() {
-      return Metrics.ofTask(split == null ? 0 : split.bytesRead());
+      return Metrics.ofTask(bytesRead(), planMetrics);
     }
 
     @Override
@@ -139,6 +161,10 @@ final class ReaderFactory implements PartitionReaderFactory {
       if (split != null) {
         split.close();
       }
+    }
+
+    private long bytesRead() {
+      return earlierBytes + (split == null ? 0 : split.bytesRead());
     }
   }
 }

@@ -1,6 +1,8 @@
 package saiplan.spark;
 
+import java.util.List;
 import org.apache.spark.SparkContext;
+import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 import org.apache.spark.sql.connector.read.Batch;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
@@ -15,33 +17,48 @@ final class SaiplanBatch implements Batch {
   private final PlanRequest request;
   private final boolean counts;
   private Schedule schedule;
+  private boolean plannedByTasks;
 
   SaiplanBatch(SaiplanTable source, PlanRequest request, boolean counts) {
-    this.counts = counts;
     this.source = source;
     this.request = request;
+    this.counts = counts;
   }
 
   synchronized Schedule schedule() {
     if (schedule == null) {
-      int slots = SparkContext.getOrCreate().defaultParallelism();
       schedule =
           source.options().plansOnWorkers(source.table())
-              ? Workers.schedule(source, request, slots)
-              : source.client().schedule(request, slots);
+              ? Workers.schedule(source, request, slots())
+              : source.client().schedule(request, slots());
       source.log(schedule.warnings());
     }
     return schedule;
   }
 
+  synchronized CustomTaskMetric[] driverMetrics() {
+    return plannedByTasks
+        ? new CustomTaskMetric[0]
+        : Metrics.ofPlan(schedule(), schedule().skippedBytes());
+  }
+
   @Override
-  public InputPartition[] planInputPartitions() {
+  public synchronized InputPartition[] planInputPartitions() {
+    // There is a plan already if Spark has asked for the size of the result.
+    List<PlanRequest> slices =
+        schedule == null ? Workers.slicesToRead(source, request, slots()) : List.of();
+    plannedByTasks = !slices.isEmpty();
+    if (plannedByTasks) {
+      source.log(source.table().warnings());
+      long bytes = source.table().fileBytes() / slices.size();
+      return slices.stream().map(slice -> new Slice(slice, bytes)).toArray(InputPartition[]::new);
+    }
     if (counts && schedule().tasks().isEmpty()) { // Spark's sum of no counts would be null.
-      return new InputPartition[] {new Partition(null, new String[0])};
+      return new InputPartition[] {new Planned(null, new String[0])};
     }
     Connection connection = source.options().connection();
     return schedule().tasks().stream()
-        .map(task -> new Partition(task, task.hosts(connection).toArray(new String[0])))
+        .map(task -> new Planned(task, task.hosts(connection).toArray(new String[0])))
         .toArray(InputPartition[]::new);
   }
 
@@ -63,13 +80,19 @@ final class SaiplanBatch implements Batch {
     return request.hashCode();
   }
 
-  static final class Partition implements InputPartition {
+  private static int slots() {
+    return SparkContext.getOrCreate().defaultParallelism();
+  }
+
+  static final class Planned implements InputPartition {
     private static final long serialVersionUID = 1;
 
+    /** Null if there is nothing to read. */
     final Task task;
+
     private final String[] hosts;
 
-    Partition(Task task, String[] hosts) {
+    Planned(Task task, String[] hosts) {
       this.task = task;
       this.hosts = hosts;
     }
@@ -77,6 +100,21 @@ final class SaiplanBatch implements Batch {
     @Override
     public String[] preferredLocations() {
       return hosts.clone();
+    }
+  }
+
+  /** A slice of the ring, which its task plans and then reads. */
+  static final class Slice implements InputPartition {
+    private static final long serialVersionUID = 1;
+
+    final PlanRequest request;
+
+    /** Its share of the table's Data.db files. */
+    final long fileBytes;
+
+    Slice(PlanRequest request, long fileBytes) {
+      this.request = request;
+      this.fileBytes = fileBytes;
     }
   }
 }

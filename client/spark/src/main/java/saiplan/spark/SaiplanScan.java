@@ -128,7 +128,7 @@ final class SaiplanScan implements SupportsReportStatistics, SupportsRuntimeV2Fi
 
   @Override
   public CustomTaskMetric[] reportDriverMetrics() {
-    return Metrics.ofPlan((narrowed != null ? narrowed : unnarrowed).schedule());
+    return (narrowed != null ? narrowed : unnarrowed).driverMetrics();
   }
 
   private SaiplanBatch batch(Filter whole) {
