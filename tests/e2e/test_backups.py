@@ -28,23 +28,6 @@ from sources.snapshots import (
 )
 
 FILTER = "age > 60 AND gender = 'female'"
-
-
-@pytest.fixture(scope="module")
-def running_s3(tmp_path_factory):
-    with stores.seaweedfs(tmp_path_factory.mktemp("s3")) as running:
-        running.upload(PEOPLE, "copies/people")
-        yield running
-
-
-@pytest.fixture
-def s3(running_s3, monkeypatch):
-    for name, value in running_s3.environment.items():
-        monkeypatch.setenv(name, value)
-    running_s3.requests, running_s3.fault = [], lambda *_: None
-    return running_s3
-
-
 COPY = f"s3://{stores.BUCKET}/copies/people"
 
 

@@ -54,7 +54,7 @@ def test_the_snapshot_of_an_empty_table_has_no_rows(saiplan, oracle):
     assert result.returncode == 0 or "no sstable" in result.stderr.lower()
 
 
-@pytest.mark.parametrize(("version", "named"), [("zz", "zz"), ("me", "nodetool upgradesstables")])
+@pytest.mark.parametrize(("version", "named"), [("zz", "zz"), ("la", "nodetool upgradesstables")])
 def test_another_format_version(saiplan, copy, version, named):
     rename(copy, "nb-1-", f"{version}-1-")
     assert named in refusal(saiplan, copy)

@@ -158,7 +158,7 @@ def test_bad_filters(saiplan, people, via, where, words):
         (remove("nb-2-big-Data.db"), rpc.FAILED_PRECONDITION, "nb-2-big-Data.db"),
         (remove("nb-2-big-Index.db"), rpc.FAILED_PRECONDITION, "Index.db"),
         (rename("nb-2-", "zz-2-"), rpc.UNIMPLEMENTED, "zz"),
-        (rename("nb-2-", "me-2-"), rpc.UNIMPLEMENTED, "upgradesstables"),
+        (rename("nb-2-", "la-2-"), rpc.UNIMPLEMENTED, "upgradesstables"),
     ],
 )
 def test_bad_snapshots(saiplan, copy, via, change, code, words):

@@ -24,12 +24,22 @@ OF_PEOPLE = {
     "age > 30 AND gender = 'female'": lambda row: row["age"] > 30 and row["gender"] == "female",
 }
 OF_PLAIN = {"a = 3": lambda row: row["a"] == 3, "b > 'value 4'": lambda row: row["b"] > "value 4"}
+OF_OLD = {
+    "k = 10": lambda row: row["k"] == 10,
+    "day = 1": lambda row: row["day"] == 1,
+}
+OF_ORDERS = {"a = 11": lambda row: row["a"] == 11, "k = 110": lambda row: row["k"] == 110}
+OF_COUNTERS = {"k = 5": lambda row: row["k"] == 5, "n > 50": lambda row: (row["n"] or 0) > 50}
 TARGETS = {
     "wide_nb": (0, OF_WIDE),
     "wide_da": (1, OF_WIDE),
     "people_oa": (0, OF_PEOPLE),
     "people_da": (0, OF_PEOPLE),
     "codecs": (6, OF_PLAIN),
+    "format_mc": (2, OF_OLD),
+    "format_me": (1, OF_OLD),
+    "zstd_dictionary": (1, OF_ORDERS),
+    "counters_nb": (1, OF_COUNTERS),
 }
 CLEAR_CODES = ("DATA_LOSS", "FAILED_PRECONDITION", "NOT_FOUND", "UNIMPLEMENTED", "INVALID_ARGUMENT")
 UNCHECKSUMMED = ("Index.db", "Summary.db", "Partitions.db", "Rows.db", "CompressionInfo.db")
@@ -49,8 +59,9 @@ def damaged_versions(path, flips):
 
 def check_answer(api, truth, folder, sstable, where, wanted, is_plan_checked):
     """In a large table only the reader checks offsets, so `is_plan_checked` does not hold."""
+    now = {"seconds": truth.now}
     try:
-        plan = api.plan(folder, where, read=AS_JSON, bypass_result_cache=True)
+        plan = api.plan(folder, where, read=AS_JSON, reference_time=now, bypass_result_cache=True)
     except grpc.RpcError as error:
         assert error.code().name in CLEAR_CODES and sstable in error.details(), error.details()
         return
@@ -96,6 +107,15 @@ def test_each_component(api, tmp_path, name, flips):
     whole = shutil.copytree(truth.folder, tmp_path / "whole")
     paths = list(whole.glob(f"{sstable}*"))
     check_damage(api, truth, whole, paths, flips, filters | {"": lambda _: True})
+
+
+@pytest.mark.parametrize("name", ["format_mc", "format_me"])
+@pytest.mark.parametrize("flips", [40, pytest.param(10**6, marks=pytest.mark.long)])
+def test_statistics_that_have_no_checksum(api, tmp_path, name, flips):
+    truth = load(name)
+    whole = shutil.copytree(truth.folder, tmp_path / "whole")
+    paths = list(whole.glob("*-2-big-Statistics.db"))
+    check_damage(api, truth, whole, paths, flips, OF_OLD | {"": lambda _: True})
 
 
 @pytest.mark.parametrize("flips", [6, pytest.param(200, marks=pytest.mark.long)])

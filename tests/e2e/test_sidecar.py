@@ -229,7 +229,7 @@ def test_mistakes_are_named(saiplan, cluster):
         (cluster.source("never"), rpc.NOT_FOUND, "never"),
         (cluster.source().replace("/ks/", "/sk/"), rpc.NOT_FOUND, "Keyspace 'sk'"),
         (cluster.source() + "z", rpc.NOT_FOUND, "replicasz"),
-        (cluster.source().removesuffix("/replicas"), rpc.INVALID_ARGUMENT, "KEYSPACE/TABLE"),
+        (cluster.source() + "/more", rpc.INVALID_ARGUMENT, "KEYSPACE/TABLE"),
     ]:
         result = saiplan.run("plan", source)
         assert (result.returncode, cause in result.stderr) == (code, True), result.stderr

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import pytest
 
@@ -9,10 +10,10 @@ from harness import rpc
 from harness.arrow_values import comparable, rows_of
 from harness.judge import Judge
 from harness.replicas import token_map
-from oracle.truth import FIXTURES, fixtures_like, load
+from oracle.truth import FIXTURES, fixtures_like, iso_time, load
 
 KINDS = ["counters", *fixtures_like("counters_", "counter_replicas", "view_", "compact_")]
-TYPES = ["legacy_types", "legacy_types_nb", "legacy_composite_key", "custom_type"]
+TYPES = ["legacy_types", "legacy_types_nb", "custom_type"]
 REPLICAS = [FIXTURES / "counter_replicas" / f"node{n}" for n in (1, 2, 3)]
 
 
@@ -52,9 +53,15 @@ def test_random_filters(api, name):
 def test_counter_shards_are_merged_across_replicas(saiplan, tmp_path):
     merged = load("counter_replicas")
     assert all(lines(load(replica)) != lines(merged) for replica in REPLICAS)
+    # One node wrote all three at one time, which would mark them as copies of each other.
+    copies = [shutil.copytree(replica, tmp_path / replica.name) for replica in REPLICAS]
+    for n, copy in enumerate(copies):
+        manifest = json.loads((copy / "manifest.json").read_text())
+        manifest["created_at"] = iso_time(merged.now + n)
+        (copy / "manifest.json").write_text(json.dumps(manifest))
     ring = tmp_path / "ring.json"
-    ring.write_text(token_map(REPLICAS))
-    assert saiplan.scan(*REPLICAS, "--token-map", ring, "--consistency", "ALL") == lines(merged)
+    ring.write_text(token_map(copies))
+    assert saiplan.scan(*copies, "--token-map", ring, "--consistency", "ALL") == lines(merged)
 
 
 @pytest.mark.parametrize("name", [n for n in fixtures_like("view_") if not n.endswith("_base")])
@@ -83,6 +90,16 @@ def test_filters_on_legacy_types(api, name, role):
             for op in ("=", "!=", "<", ">=") if column.endswith("date") else ("=", "!="):
                 judge.check(judge.leaf(column, op, value))
     assert judge.tally["filters that match some row"] > 10
+
+
+def test_a_key_of_one_composite_column_is_given_whole(saiplan):
+    """Cassandra's SELECT gives only its first component, which does not identify the row."""
+    truth = load("legacy_composite_key")
+    keys = {p.token: p.key for partitions in truth.partitions.values() for p in partitions}
+    assert [*map(json.loads, scan(saiplan, truth))] == [
+        json.loads(row.json) | {"k": f"0x{keys[token].hex()}"}
+        for row, token in zip(truth.rows, truth.tokens, strict=True)
+    ]
 
 
 def test_a_custom_type_blocks_no_other_column(saiplan):

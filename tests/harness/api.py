@@ -100,9 +100,13 @@ class Api:
                 messages.append(part.split)
         splits = [Split(_pairs(message.token_ranges), {}) for message in messages]
         for split, message in zip(splits, messages, strict=True):
+            files: dict[tuple[str, str], Ranges] = {}
             for sstable in message.sstables:
-                ranges = split.byte_ranges.setdefault(sstable.data_file, [])
+                ranges = files.setdefault((sstable.data_file, sstable.location), [])
                 ranges += _pairs(sstable.byte_ranges)
+            for (name, _), ranges in files.items():
+                if split.byte_ranges.get(name) != ranges:  # Replicas may have copies of a file.
+                    split.byte_ranges.setdefault(name, []).extend(ranges)
         return Plan(splits, messages, last.totals)
 
     def get(self, handle: bytes) -> Any:

@@ -60,7 +60,9 @@ class Judge:
         self._api = api
         self._truth = truth
         self._rows = Rows([with_fields(truth.table.types, row) for row in truth.typed_rows])
-        self._operands = truth.table.types | {
+        # The type `empty`, which DROP COMPACT STORAGE can reveal, has no literal.
+        self._operands = {
+            **{name: type for name, type in truth.table.types.items() if type.kind != "empty"},
             truth.table.token: Type("bigint"),
             **(functions or {}),
         }

@@ -3,6 +3,7 @@
 Each node has a loopback address of its own, and all share one port.
 """
 
+import copy
 import json
 import re
 import shutil
@@ -11,7 +12,7 @@ import ssl
 import struct
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
@@ -30,6 +31,8 @@ PERMISSIONS = frozenset(
     [f"SNAPSHOT:{action}" for action in ("CREATE", "READ", "DELETE", "STREAM")]
     + ["SCHEMA:READ", "TOPOLOGY:READ"]
 )
+
+_NAME = re.compile(r"CREATE (?:TABLE|MATERIALIZED VIEW) (\S+)\.(\S+)")
 
 Fault = Literal["429", "503", "reset", "stall", "short", "lost answer"]
 
@@ -95,10 +98,8 @@ class Sidecar:
         self.link = link or Link()  # All nodes share it.
         self.nodes = {node.address: node for node in nodes}
         self.placement = dict(placement or {0: list(self.nodes)})
-        self.schema = driver_schema(nodes[0].live, len(nodes))
-        self.keyspace = "ks"
-        self.table = re.findall(r"CREATE TABLE ks\.(\w+)", self.schema)[0]
-        self.table_id = table_id(nodes[0].live)
+        self._describe(nodes[0].live)
+        self._others: list[Sidecar] = []
         self.partitioner = "org.apache.cassandra.dht.Murmur3Partitioner"
         self.components = ALL_COMPONENTS
         self.permissions = PERMISSIONS
@@ -126,12 +127,32 @@ class Sidecar:
         for address in list(self._servers):
             self.stop(address)
 
+    def _describe(self, snapshot: Path) -> None:
+        self.schema = driver_schema(snapshot, len(self.nodes))
+        keyspace, table = _NAME.findall(self.schema)[0]
+        self.keyspace: str = keyspace.strip('"')
+        self.table: str = table.strip('"')
+        self.table_id = table_id(snapshot)
+
+    def add_table(self, live: Path) -> "Sidecar":
+        """Every node serves this table too. Take its snapshots through the result."""
+        other = copy.copy(self)
+        other.nodes = {address: replace(node, live=live) for address, node in self.nodes.items()}
+        other._others, other._listings = [], {}
+        other._describe(live)
+        self._others.append(other)
+        return other
+
     def stop(self, address: str) -> None:
         self._servers.pop(address).stop()
 
+    @property
+    def cluster(self) -> str:
+        """The source that names no keyspace."""
+        return f"{'sidecars' if self.tls else 'sidecar'}://{next(iter(self.nodes))}:{self.port}"
+
     def source(self, snapshot: str = "") -> str:
-        scheme = "sidecars" if self.tls else "sidecar"
-        url = f"{scheme}://{next(iter(self.nodes))}:{self.port}/{self.keyspace}/{self.table}"
+        url = f"{self.cluster}/{self.keyspace}/{self.table}"
         return f"{url}?snapshot={snapshot}" if snapshot else url
 
     def data_directory(self, address: str, index: int = 0) -> Path:
@@ -179,16 +200,28 @@ class Sidecar:
 
     def answer(self, request: Request) -> Any:
         """JSON, nothing, or the path of a component."""
+        every = [self, *self._others]
+        match route := request.path.split("/")[3:]:
+            case ["cassandra", "schema"]:
+                return {"schema": _joined(each._visible_schema() for each in every)}
+            case ["keyspaces", keyspace, *rest]:
+                own = [each for each in every if each.keyspace == keyspace.strip('"')]
+                if own and rest == ["schema"] and _folded(keyspace) == own[0].keyspace:
+                    schema = _joined(each._visible_schema() for each in own)
+                    return {"keyspace": own[0].keyspace, "schema": schema}
+                table = "".join(rest[1:2]).strip('"').partition("-")[0]
+                every = [each for each in own if each.table == table] or own or every
+        return every[0]._answer(request, route)
+
+    def _answer(self, request: Request, route: list[str]) -> Any:
         node = self.nodes[request.node]
-        match request.path.split("/")[3:]:
+        match route:
             case ["cassandra", "settings"]:
                 return {"partitioner": self.partitioner, "datacenter": node.datacenter}
             case ["keyspaces", keyspace, "tables", table, "snapshots", name, "components", file]:
                 return self._component(request, keyspace, table, name, file)
             case ["keyspaces", keyspace, *_] if _unquoted(keyspace) != self.keyspace:
                 raise _Refusal(404, f"Keyspace '{keyspace}' does not exist.")
-            case ["keyspaces", keyspace, "schema"] if _folded(keyspace) == self.keyspace:
-                return {"keyspace": self.keyspace, "schema": self._visible_schema()}
             case ["keyspaces", _, "token-range-replicas"]:
                 return self._ring()
             case ["keyspaces", keyspace, "tables", table, "snapshots", name]:
@@ -279,6 +312,11 @@ class Sidecar:
         return {"snapshotFilesInfo": self._listings[node.address, name]}
 
 
+def _joined(schemas: Iterable[str]) -> str:
+    """Defines each keyspace once."""
+    return "\n\n".join(dict.fromkeys(part for text in schemas for part in text.split("\n\n", 1)))
+
+
 def _unquoted(name: str) -> str:
     if not re.fullmatch(r'[a-zA-Z]\w*|"\w+"', name):
         raise _Refusal(400, f"Invalid characters in name: {name}")
@@ -299,7 +337,8 @@ def driver_schema(snapshot: Path, replicas: int) -> str:
     """A snapshot's schema as a driver exports it: with the keyspace, and with no id or drops."""
     text = (snapshot / "schema.cql").read_text().replace("IF NOT EXISTS ", "")
     strategy = "org.apache.cassandra.locator.NetworkTopologyStrategy"
-    keyspace = f"CREATE KEYSPACE ks WITH REPLICATION = {{ 'class' : '{strategy}', 'dc1': "
+    name, _ = _NAME.findall(text)[0]
+    keyspace = f"CREATE KEYSPACE {name} WITH REPLICATION = {{ 'class' : '{strategy}', 'dc1': "
     table = re.sub(r"ID = \S+\s+AND | USING TIMESTAMP \d+", "", text)
     return f"{keyspace}'{replicas}' }} AND DURABLE_WRITES = true;\n\n{table}"
 

@@ -50,7 +50,11 @@ def as_json(rows: Iterable[Row], **wanted: object) -> list[str]:
 
 
 def cluster_backup(
-    root: Path, name: str, snapshots: Mapping[str, Path], tokens: Mapping[str, Sequence[int]]
+    root: Path,
+    name: str,
+    snapshots: Mapping[str, Path],
+    tokens: Mapping[str, Sequence[int]],
+    finished: int = 1735776000,
 ) -> str:
     """Lays REPLICAS out as a differential Medusa backup, and returns its source."""
     index = root / "index" / "backup_index" / name
@@ -71,5 +75,5 @@ def cluster_backup(
         (index / f"manifest_{node}.json").write_text(json.dumps(manifest))
         (index / f"tokenmap_{node}.json").write_text(json.dumps(token_map))
         (index / f"schema_{node}.cql").write_text(driver_schema(snapshot, 3))
-        (index / f"finished_{node}_1735776000.timestamp").write_text("1735776000")
+        (index / f"finished_{node}_{finished}.timestamp").write_text(str(finished))
     return f"medusa+file://{root}?backup={name}&table=ks.replicas"
