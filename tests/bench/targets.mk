@@ -12,3 +12,8 @@ bench: all
 bench-kinds: all
 	cmake --build --preset $(PRESET) -j $(JOBS) --target saiplan_bench
 	$(PYTHON) -m bench.kinds $(ARGS)
+
+# Takes options as in: make bench-ls ARGS="--tables 200 --snapshots 5"
+.PHONY: bench-ls
+bench-ls: all
+	$(PYTHON) -m bench.listing $(ARGS)
