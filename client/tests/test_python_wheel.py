@@ -1,5 +1,6 @@
 """The wheel with the engine, installed into a new virtual environment outside the checkout."""
 
+import json
 import os
 import re
 import shlex
@@ -35,6 +36,13 @@ def test_reads_with_nothing_but_itself(installed):
 def test_runs_the_first_example_of_the_manual(installed):
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     assert f" {len(OLDEST_IN_LISBON)} " in installed.python(example[1]).splitlines()[-3]
+
+
+def test_the_command_answers_sql(installed):
+    sample = shlex.quote(str(installed.engine / "share" / "saiplan" / "people"))
+    query = "SELECT count(*) AS n FROM ks.people WHERE city = 'Lisbon' AND age > 87"
+    printed = installed.run(f'saiplan sql {sample} "{query}" --format json')
+    assert json.loads(printed) == {"n": len(OLDEST_IN_LISBON)}
 
 
 def test_the_command_acts_as_if_started_directly(installed):
