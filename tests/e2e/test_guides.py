@@ -73,6 +73,22 @@ def test_export_a_table(s3, tmp_path):
     assert replaced == [row for row in ROWS if (row["age"] or 0) >= 65]
 
 
+def test_export_a_keyspace(tmp_path):
+    follow("export-a-keyspace.md", tmp_path, {})
+    assert parquet.read_table(tmp_path / "lake/ks/people").to_pylist() == ROWS
+    found = parquet.read_table(tmp_path / "found/ks/people").to_pylist()
+    assert found == [row for row in ROWS if row["id"] == 1584]
+
+
+def test_ask_in_sql(tmp_path):
+    follow("ask-in-sql.md", tmp_path, {})
+    with (tmp_path / "ages.csv").open(newline="") as file:
+        assert {row["city"]: int(row["oldest"]) for row in csv.DictReader(file)} == {
+            city: max(row["age"] or 0 for row in ROWS if row["city"] == city)
+            for city in {row["city"] for row in ROWS} - {None}
+        }
+
+
 def test_run_it_beside_a_node(tmp_path, tmp_path_factory):
     authority = Authority(tmp_path_factory.mktemp("tls"))
     cert, key = authority.issue("server")
@@ -95,7 +111,7 @@ def test_run_it_beside_a_node(tmp_path, tmp_path_factory):
 
 
 def test_every_guide_is_run_and_is_linked_from_the_readme():
-    tests = Path(__file__).read_text() + (ROOT / "client/tests/test_guides.py").read_text()
+    tests = "".join(p.read_text() for p in [Path(__file__), *ROOT.glob("client/tests/test_*.py")])
     for guide in GUIDES.glob("*.md"):
         assert f'follow("{guide.name}"' in tests
         assert f"(docs/guides/{guide.name})" in (ROOT / "README.md").read_text()

@@ -25,7 +25,7 @@ def test_plans_of_local_files_load_neither_arrow_nor_grpc(binary):
 
 @pytest.mark.long
 def test_the_tarball_runs_the_demo_by_itself(binary, tmp_path):
-    tarball = run(sys.executable, ROOT / "deploy" / "package.py", binary.parent, sys.prefix)
+    tarball = run(sys.executable, ROOT / "deploy" / "package.py", "--build", binary.parent)
     with tarfile.open(tarball.strip()) as archive:
         archive.extractall(tmp_path, filter="data")
     [home] = tmp_path.iterdir()
