@@ -224,6 +224,10 @@ class Translator {
                                 ? Likeness::kEquality
                                 : Likeness::kOrder;
     if (!subject || subject->likeness < needed) return std::nullopt;
+    // A stored IPv6 address reads as such text, which in a filter spells the IPv4 one.
+    const auto is_mapped = [](const cql::Literal& of) { return of.text.starts_with("::ffff:"); };
+    if (subject->likeness == Likeness::kEqualOrMore && std::ranges::any_of(literals, is_mapped))
+      return std::nullopt;
     cql::Expression leaf{op, {}, subject->selector, std::move(literals)};
     if (!cql::Bind(leaf, schema_).ok()) return std::nullopt;
     return negated ? cql::Expression{Op::kNot, {std::move(leaf)}} : leaf;
