@@ -248,7 +248,7 @@ def compare_without_server(
             def run(way: str, where: str) -> int:
                 return count(load(spark, ways[way]).where(where))
 
-            results = {}
+            results: dict[str, dict[str, Timing]] = {}
             for where in ("true", *(filter_text(filters(table.seed)[n]) for n in _FILTERS)):
                 rounds = [{w: measure(partial(run, w, where), 2) for w in ways} for _ in range(4)]
                 print(f"\nTwo executors, from a bucket: {where}")

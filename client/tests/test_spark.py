@@ -261,6 +261,17 @@ def test_executors_plan_in_their_tasks_or_in_a_job_before(
     assert len(re.findall(rb"WARN SaiplanTable: .*no_manifest]", log.read_bytes()[start:])) == 1
 
 
+def test_a_table_may_declare_some_columns(spark):
+    using = f"USING saiplan OPTIONS (source '{PEOPLE.folder}')"
+    spark.sql(f"CREATE TABLE declaring (city string, id int) {using}")
+    for session in (spark, spark.newSession()):
+        assert session.sql("SELECT * FROM declaring WHERE id = 1584").collect() == [
+            ("Lisbon", 1584)
+        ]
+    with pytest.raises(Exception, match="age is int: declare it as INT"):
+        spark.read.format("saiplan").schema("age string").load(str(PEOPLE.folder))
+
+
 def test_a_worker_that_cannot_see_the_source_says_so(spark, tmp_path):
     folder = shutil.copytree(PEOPLE.folder, tmp_path / "people")
     frame = load_frame(spark, {"source": folder, "plan_on_workers": True})

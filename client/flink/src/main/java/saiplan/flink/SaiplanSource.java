@@ -75,6 +75,9 @@ public final class SaiplanSource
 
   @Override
   public SourceReader<RowData, SaiplanSplit> createReader(SourceReaderContext context) {
+    context
+        .getUserCodeClassLoader()
+        .registerReleaseHookIfAbsent("saiplan", SaiplanClient::closeIdleConnections);
     Configuration manager = context.getConfiguration();
     Engine.limitCores(
         manager

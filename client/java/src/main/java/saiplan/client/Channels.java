@@ -4,6 +4,7 @@ import io.grpc.ManagedChannel;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.Iterator;
+import java.util.concurrent.TimeUnit;
 
 /**
  * The JVM's idle channels, which spare the next call a handshake. A channel carries one call at a
@@ -36,6 +37,19 @@ final class Channels {
       IDLE.addFirst(new Idle(connection, address, channel));
       if (IDLE.size() > MOST_IDLE) {
         IDLE.removeLast().channel.shutdownNow();
+      }
+    }
+  }
+
+  /** Returns when they have closed, or after a second for each. */
+  static void closeIdle() {
+    synchronized (IDLE) {
+      try {
+        while (!IDLE.isEmpty()) {
+          IDLE.remove().channel.shutdownNow().awaitTermination(1, TimeUnit.SECONDS);
+        }
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
       }
     }
   }

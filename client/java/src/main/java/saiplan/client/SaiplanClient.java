@@ -46,6 +46,11 @@ public final class SaiplanClient {
     this.connection = connection;
   }
 
+  /** For a host that is about to unload these classes, after which they could not close. */
+  public static void closeIdleConnections() {
+    Channels.closeIdle();
+  }
+
   public Pin pin(PinRequest request) {
     PinResponse pin = call(BRIEF_SECONDS, channel -> stub(channel).pin(request));
     return new Pin(connection, pin.getPin(), true, "", pin.getTablesList());

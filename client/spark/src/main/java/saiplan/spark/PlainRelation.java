@@ -20,7 +20,7 @@ import org.apache.spark.sql.types.StructType;
 
 /**
  * A table from CREATE TABLE, as Spark 3.5 asks for it where {@link Resolution} has not stepped in:
- * in the first query of a session on a stored table, or if the table declares its columns.
+ * in the first query of a session on a stored table.
  */
 final class PlainRelation extends BaseRelation implements PrunedFilteredScan {
   private final SQLContext context;

@@ -4,6 +4,7 @@ import java.util.HashSet;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import org.apache.spark.sql.DataFrameReader;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute;
 import org.apache.spark.sql.catalyst.catalog.CatalogTable;
@@ -13,6 +14,7 @@ import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias;
 import org.apache.spark.sql.catalyst.plans.logical.View;
+import org.apache.spark.sql.types.StructType;
 
 /**
  * Makes two kinds of name stand for the table itself.
@@ -63,10 +65,9 @@ final class Resolution {
         .locationUri()
         .foreach(location -> options.put("path", CatalogUtils.URIToString(location)));
     options.putAll(created.options());
-    return SparkSession.active()
-        .read()
-        .format("saiplan")
-        .options(options)
+    DataFrameReader reader = SparkSession.active().read().format("saiplan").options(options);
+    StructType declared = created.tableMeta().schema();
+    return (declared.fields().length == 0 ? reader : reader.schema(declared))
         .load()
         .queryExecution()
         .analyzed();
@@ -91,14 +92,11 @@ final class Resolution {
     return SaiplanTable.of(child) != null ? child : null;
   }
 
-  /** Spark itself checks the columns of a table that declares any. */
   private static boolean isCreated(LogicalPlan plan) {
     if (!(plan instanceof UnresolvedCatalogRelation)) {
       return false;
     }
     CatalogTable table = ((UnresolvedCatalogRelation) plan).tableMeta();
-    return !plan.isStreaming()
-        && table.schema().fields().length == 0
-        && table.provider().exists("saiplan"::equalsIgnoreCase);
+    return !plan.isStreaming() && table.provider().exists("saiplan"::equalsIgnoreCase);
   }
 }

@@ -23,6 +23,7 @@ final class Rules {
 
   private Rules() {}
 
+  /** Must not fail: Spark makes the provider whenever it looks for any data source. */
   static synchronized void install() {
     SparkSession.getActiveSession()
         .orElse(SparkSession::getDefaultSession)
@@ -45,7 +46,7 @@ final class Rules {
         var present = (scala.collection.Iterable<Rule<LogicalPlan>>) rules.get(analyzer);
         rules.set(analyzer, present.toList().$colon$colon(rule(Resolution::apply)));
       }
-    } catch (ReflectiveOperationException | LinkageError e) {
+    } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
       warn(e);
     }
     return null;

@@ -11,11 +11,13 @@ import org.apache.spark.sql.connector.expressions.Transform;
 import org.apache.spark.sql.sources.BaseRelation;
 import org.apache.spark.sql.sources.DataSourceRegister;
 import org.apache.spark.sql.sources.RelationProvider;
+import org.apache.spark.sql.sources.SchemaRelationProvider;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 /** {@code spark.read.format("saiplan")}, and {@code USING saiplan} in SQL. */
-public final class SaiplanProvider implements TableProvider, RelationProvider, DataSourceRegister {
+public final class SaiplanProvider
+    implements TableProvider, RelationProvider, SchemaRelationProvider, DataSourceRegister {
   /** Spark 4 gives these properties of a created table along with its options. */
   private static final Pattern SPARKS_OWN =
       Pattern.compile("owner|provider|comment|external|location|transient_lastddltime|option\\..*");
@@ -35,6 +37,11 @@ public final class SaiplanProvider implements TableProvider, RelationProvider, D
   }
 
   @Override
+  public boolean supportsExternalMetadata() {
+    return true;
+  }
+
+  @Override
   public synchronized StructType inferSchema(CaseInsensitiveStringMap options) {
     inferred = open(options);
     inferredFrom = options;
@@ -45,7 +52,7 @@ public final class SaiplanProvider implements TableProvider, RelationProvider, D
   public synchronized Table getTable(
       StructType schema, Transform[] partitioning, Map<String, String> properties) {
     CaseInsensitiveStringMap options = new CaseInsensitiveStringMap(properties);
-    SaiplanTable table = options.equals(inferredFrom) ? inferred : open(options);
+    SaiplanTable table = options.equals(inferredFrom) ? inferred : open(options, schema);
     inferredFrom = null;
     inferred = null;
     return table;
@@ -55,6 +62,19 @@ public final class SaiplanProvider implements TableProvider, RelationProvider, D
   public BaseRelation createRelation(
       SQLContext context, scala.collection.immutable.Map<String, String> options) {
     return new PlainRelation(context, open(PlainRelation.toJava(options)));
+  }
+
+  @Override
+  public BaseRelation createRelation(
+      SQLContext context,
+      scala.collection.immutable.Map<String, String> options,
+      StructType schema) {
+    return new PlainRelation(context, open(PlainRelation.toJava(options), schema));
+  }
+
+  private static SaiplanTable open(Map<String, String> options, StructType declared) {
+    SaiplanTable whole = open(options);
+    return declared.fields().length == 0 ? whole : new SaiplanTable(whole, declared);
   }
 
   private static SaiplanTable open(Map<String, String> given) {

@@ -32,7 +32,7 @@ final class SaiplanScanBuilder
   SaiplanScanBuilder(SaiplanTable source) {
     this.source = source;
     this.request = source.request();
-    this.columns = source.table().columns();
+    this.columns = source.shownColumns();
   }
 
   /** Returns those that Spark must still apply. */

@@ -5,6 +5,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
@@ -33,6 +35,7 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
   private final Lease lease;
   private final Table table;
   private final boolean inCatalog;
+  private final List<Column> columns;
 
   SaiplanTable(Options options, boolean inCatalog) {
     Rules.install();
@@ -41,6 +44,25 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
     SaiplanClient client = client();
     this.lease = new Lease(options.pin());
     this.table = Table.describe(client, lease.pin(), request().build());
+    this.columns = table.columns();
+  }
+
+  /** Shows just the declared columns. Throws IllegalArgumentException if one does not fit. */
+  SaiplanTable(SaiplanTable whole, StructType declared) {
+    this.options = whole.options;
+    this.inCatalog = whole.inCatalog;
+    this.lease = whole.lease;
+    this.table = whole.table;
+    this.columns = Stream.of(declared.fieldNames()).map(table::column).collect(Collectors.toList());
+    for (Column column : columns) {
+      DataType type = Types.of(column.field());
+      if (!type.sameType(declared.apply(column.name()).dataType())) {
+        throw new IllegalArgumentException(
+            String.format(
+                "The column %s is %s: declare it as %s, or declare no columns",
+                column.name(), column.field().cqlType(), type.sql()));
+      }
+    }
   }
 
   /** Null unless the plan is just a table of this kind. */
@@ -69,7 +91,7 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
   @Override
   @SuppressWarnings("deprecation") // Spark 3.5 requires it.
   public StructType schema() {
-    return Types.schema(table.columns());
+    return Types.schema(columns);
   }
 
   @Override
@@ -95,6 +117,10 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
 
   Options options() {
     return options;
+  }
+
+  List<Column> shownColumns() {
+    return columns;
   }
 
   Table table() {
