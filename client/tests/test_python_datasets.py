@@ -206,6 +206,12 @@ def test_duckdb_keeps_its_own_comparisons(client, database, where):
     assert expected and database.sql(f"SELECT k FROM pushed WHERE {where}").fetchall() == expected
 
 
+def test_an_ipv6_address_that_maps_an_ipv4_one_is_found_by_its_text(client, database):
+    register(database, *both_ways(client, load("hazard_numbers")))
+    (text,) = database.sql("SELECT i FROM plain WHERE i LIKE '::ffff:%'").fetchone()
+    assert database.sql(f"SELECT i FROM pushed WHERE i = '{text}'").fetchall() == [(text,)]
+
+
 def test_duckdb_is_refused_rather_than_misread(client, database):
     database.register("types", client.dataset(load("types_nb").folder))
     with pytest.raises(Exception, match="IS NOT NULL"):

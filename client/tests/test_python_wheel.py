@@ -1,6 +1,5 @@
 """The wheel with the engine, installed into a new virtual environment outside the checkout."""
 
-import json
 import os
 import re
 import shlex
@@ -38,11 +37,15 @@ def test_runs_the_first_example_of_the_manual(installed):
     assert f" {len(OLDEST_IN_LISBON)} " in installed.python(example[1]).splitlines()[-3]
 
 
-def test_the_command_answers_sql(installed):
+def test_runs_the_first_examples_of_the_readme(installed):
+    readme = (ROOT / "README.md").read_text()
     sample = shlex.quote(str(installed.engine / "share" / "saiplan" / "people"))
-    query = "SELECT count(*) AS n FROM ks.people WHERE city = 'Lisbon' AND age > 87"
-    printed = installed.run(f'saiplan sql {sample} "{query}" --format json')
-    assert json.loads(printed) == {"n": len(OLDEST_IN_LISBON)}
+    command = re.search(r"^saiplan sql .*", readme, re.MULTILINE)[0]
+    printed = installed.run(command.replace("tests/fixtures/people", sample))
+    assert printed.splitlines()[2].strip() == str(len(OLDEST_IN_LISBON))
+    example = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
+    printed = installed.python(f"import duckdb, saiplan\n{example}")
+    assert f" {len(OLDEST_IN_LISBON)} " in printed.splitlines()[-3]
 
 
 def test_the_command_acts_as_if_started_directly(installed):

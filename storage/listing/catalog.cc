@@ -97,6 +97,23 @@ bool LeavesOutATable(const Catalog& catalog, const Parts& parts,
   });
 }
 
+// A copy of just the snapshots cannot show that. But few users drop most of their tables at once.
+bool LacksMostOfTheOneBefore(const Parts& parts, const std::map<std::string_view, Parts>& all) {
+  const Parts* before = nullptr;
+  for (const auto& [name, other] : all) {
+    if (!IsAutomatic(name) && IsOlder(other, parts) && (!before || IsOlder(*before, other)))
+      before = &other;
+  }
+  if (before == nullptr) return false;
+  const auto is_of_a_drop = [](const ListedSnapshot& own) {
+    return own.name.starts_with("dropped-");
+  };
+  const auto kept = std::ranges::count_if(*before, [&](const auto& part) {
+    return std::ranges::none_of(part.first->snapshots, is_of_a_drop);
+  });
+  return std::cmp_less(2 * parts.size(), kept);
+}
+
 // A table that was dropped keeps its folder and its snapshots, whose names may be used again.
 absl::StatusOr<Parts::value_type> Newer(const Parts::value_type& one,
                                         const Parts::value_type& other) {
@@ -189,7 +206,9 @@ absl::StatusOr<std::string> NameOfSnapshot(const Catalog& catalog,
   while (!candidates.empty()) {
     const auto newest = std::ranges::max_element(
         candidates, IsOlder, [](auto* named) -> const Parts& { return named->second; });
-    if (!LeavesOutATable(catalog, (*newest)->second, all)) return std::string((*newest)->first);
+    const auto& [name, parts] = **newest;
+    if (!LeavesOutATable(catalog, parts, all) && !LacksMostOfTheOneBefore(parts, all))
+      return std::string(name);
     candidates.erase(newest);
   }
   return absl::NotFoundError(absl::StrCat(catalog.where, " has no complete ", KindOf(catalog),

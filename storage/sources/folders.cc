@@ -43,8 +43,9 @@ absl::Status Describe(const std::vector<SnapshotFolder>& folders, const Pin& req
       std::ranges::none_of(schemas, [](auto& file) { return !!file.text; })) {
     return absl::FailedPreconditionError(
         absl::StrCat(folders.front().source,
-                     " has no schema.cql. Give the schema with --schema FILE, as DESCRIBE "
-                     "KEYSPACE ... WITH INTERNALS prints it"));
+                     " has no schema.cql. If the node has several data directories, give them all. "
+                     "Or give the schema with --schema FILE, as DESCRIBE KEYSPACE ... WITH "
+                     "INTERNALS prints it"));
   }
   UseSchema(request.schema, own, metadata, snapshot);
   // A copy's parent folder may have any name, so the snapshot's own schema knows better.

@@ -141,6 +141,18 @@ class ViewScenario(PlainScenario):
     def _compact(self, node: Node) -> None:
         node.compact(self._read_table)
 
+    def _record(self, node: Node) -> None:
+        """Lays the copy out as a keyspace's folder, because a view needs its base table's schema."""
+        keyspace = self._folder.with_name("ks")
+
+        def copy_of(table: str) -> Path:
+            (live,) = node.home.glob(f"data/ks/{table}-*")
+            return keyspace / live.name / "snapshots" / "both"
+
+        self._folder = copy_of(self._read_table)
+        super()._record(node)
+        node.snapshot(self._table, copy_of(self._table))
+
 
 _KINDS = (PlainScenario, PlainScenario, CounterScenario, ViewScenario, CompactScenario)
 

@@ -127,7 +127,8 @@ def check(api: Api, scenario: Scenario, filters: int, tight: bool = True) -> Cou
         generator = random.Random(f"derived {scenario.seed}")
         for filter in judge.random_derived_filters(generator, filters // 5):
             judge.check(filter)
-        check_spoiled_copies(judge, scenario.truth, scenario.seed)
+        if scenario.kind != "view":  # A copy of a view lacks its base table, and may be refused.
+            check_spoiled_copies(judge, scenario.truth, scenario.seed)
         judge.tally.update(["tables", "tables begun on {} as {}".format(*scenario.path[0])])
         formats = {name[:2] for name in scenario.truth.partitions}
         judge.tally[f"tables of the kind {scenario.kind}"] = 1

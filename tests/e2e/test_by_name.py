@@ -120,6 +120,15 @@ def test_latest_is_the_newest_that_holds_what_is_asked_for(saiplan, either):
     assert listed(saiplan, *latest) == taken(either, snapshots=["tuesday"])
 
 
+def test_latest_passes_over_a_snapshot_of_one_table_among_copied_snapshots(
+    saiplan, estate, tmp_path
+):
+    copy = estate.copy(tmp_path)
+    for live in tmp_path.glob("*/*/*/*.*"):
+        live.unlink()
+    assert listed(saiplan, *copy.sources("latest")) == taken(copy, snapshots=["tuesday"])
+
+
 def test_latest_passes_over_a_half_copied_snapshot(saiplan, either, tmp_path):
     copy = either.copy(tmp_path)
     remove_an_sstable(copy, "hr.salaries", "tuesday")

@@ -181,4 +181,5 @@ def _is_address(text: str) -> bool:
         ipaddress.ip_address(text)
     except ValueError:
         return False
-    return "%" not in text
+    # A stored IPv6 address reads as ::ffff:a.b.c.d, which in a filter spells the IPv4 one.
+    return "%" not in text and not text.startswith("::ffff:")

@@ -193,9 +193,9 @@ TEST(Filter, NamesWhatIsWrong) {
   EXPECT_EQ(ErrorOf("FALSE AND n = 'old'"), "n: 'old' is not a valid smallint");
   EXPECT_THAT(ErrorOf("name = \"Ann\""), HasSubstr("text takes single quotes"));
   EXPECT_THAT(ErrorOf("age > n"), HasSubstr("not a column"));
-  EXPECT_THAT(ErrorOf("token(k) > token(3)"), HasSubstr("function is not supported"));
+  EXPECT_THAT(ErrorOf("token(k) > token(3)"), HasSubstr("the only functions that are values"));
   EXPECT_THAT(ErrorOf("age > TIMESTAMP WITH TIME ZONE '2025-01-01'"), HasSubstr("the zone"));
-  EXPECT_THAT(ErrorOf("p.x = 1"), HasSubstr("cannot name a field"));
+  EXPECT_THAT(ErrorOf("p.y = 1"), HasSubstr("no field y"));
   EXPECT_THAT(ErrorOf("(k, age) > (1, 2)"), HasSubstr("takes one column"));
   EXPECT_THAT(ErrorOf("name = ‘Ann’"), HasSubstr("curly quote"));
   EXPECT_THAT(ErrorOf("name = 'Ann"), HasSubstr("never closed"));

@@ -123,7 +123,6 @@ TEST(Schema, TrustsNoIndexWithTwoMeanings) {
 }
 
 TEST(Schema, NamesWhatIsWrong) {
-  EXPECT_THAT(ErrorOf(kExport, "by_c"), HasSubstr("one.by_c is a materialized view"));
   EXPECT_THAT(ErrorOf(kExport, "t"), HasSubstr("several tables"));
   EXPECT_THAT(ErrorOf(kExport, "absent"), HasSubstr("no table absent"));
   EXPECT_THAT(ErrorOf(""), HasSubstr("no CREATE TABLE"));

@@ -238,7 +238,7 @@ TEST(MarshalType, ReadsHeaders) {
        {"MapType(UTF8Type)", "ListType(", "UTF8Type)", "VectorType(FloatType,0)"}) {
     EXPECT_FALSE(ParseMarshalType(text).ok()) << text;
   }
-  EXPECT_THAT(ParseMarshalType("com.example.Own").status().message(), HasSubstr("com.example.Own"));
+  EXPECT_EQ(Must(ParseMarshalType("com.example.Own")).type->kind, Kind::kBlob);
 }
 
 }  // namespace
