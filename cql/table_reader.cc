@@ -247,6 +247,8 @@ class TableReader {
       schema_.compact_storage = true;
     } else if (in.Take("ID")) {
       RETURN_IF_ERROR(in.Expect("="));
+      // Cassandra 6 leaves out the first half of a compact table's id, which is always the same.
+      if (in.Take("TID")) return absl::OkStatus();
       schema_.id = absl::AsciiStrToLower(in.TakeText());
       if (!IsUuid(schema_.id)) return Invalid("its ID is not a UUID");
     } else if (!(schema_.compact_storage && schema_.clustering_size == 0) &&

@@ -54,7 +54,7 @@ absl::Status RunOn(const Program& program, const Job& job, Client& client) {
 }
 
 // Whether all was found in order.
-absl::StatusOr<bool> Run(const Program& program, const Flags& flags, Output& output) {
+absl::StatusOr<bool> Run(const Program& program, Flags flags, Output& output) {
   if (program.hand_over == nullptr && (flags.command == "sql") != (program.sql != nullptr)) {
     return Invalid("this program does not run `", flags.command,
                    "`; run saiplan, which picks the right one");
@@ -78,6 +78,9 @@ absl::StatusOr<bool> Run(const Program& program, const Flags& flags, Output& out
   }
   ASSIGN_OR_RETURN(const v1::PlanRequest request, ToRequest(flags));
   ASSIGN_OR_RETURN(const ConnectOptions connect, ToConnectOptions(flags));
+  if (flags.statement == "-") {
+    ASSIGN_OR_RETURN(flags.statement, server::ReadTextFile("-"));
+  }
   const Job job{flags, config, request, output};
   if (flags.writes_rows()) Interrupts::Hold();
   if (!flags.server.empty()) {

@@ -146,6 +146,36 @@ def test_the_keys_of_a_join_prune_its_larger_side(tmp_path):
     assert max(int(n.replace(",", "")) for n in re.findall(r"([\d,]+) partition", plan)) < 20
 
 
+def test_wider_keys_from_a_file_prune(tmp_path):
+    (tmp_path / "keys.csv").write_text(f"id\n7\n42\n{2**32 + 8}\n")
+    join = f"SELECT w.id, p.id AS found FROM '{tmp_path}/keys.csv' w LEFT JOIN people p USING (id)"
+    assert rows_of(PEOPLE.folder, f"{join} ORDER BY 1") == [(7, 7), (42, 42), (2**32 + 8, None)]
+    plan = explained(PEOPLE.folder, f"EXPLAIN ANALYZE {join.replace('LEFT', '')}")
+    assert "Candidates: 2 partitions" in plan
+
+
+def test_a_pipe_is_refused_and_not_read_as_empty():
+    result = COMMAND.run("sql", PEOPLE.folder, "FROM read_csv('/dev/stdin')", stdin="1\n2\n")
+    assert result.returncode > 0 and "save it to a file" in result.stderr
+
+
+def test_only_the_tables_that_are_read_choose_the_latest_snapshot(tmp_path):
+    data = take_snapshots(tmp_path, "monday", "tuesday")
+    shutil.rmtree(next(data.glob("ks/people-*/snapshots/tuesday")))
+    source = f"{data}?snapshot=latest"
+    count = "SELECT (SELECT count(*) FROM replicas) AS people -- people"
+    assert rows_of(source, count) == [(len(load("replicas/node2").rows),)]
+    others = "SELECT table_name FROM information_schema.tables WHERE table_name <> 'people'"
+    assert sorted(rows_of(source, others)) == [("people_da",), ("replicas",)]
+
+
+def test_a_pivot_and_an_alias_with_capitals():
+    pivot = "PIVOT (SELECT gender FROM people WHERE id = 42) ON upper(gender)"
+    (gender,) = [row["gender"] for row in PEOPLE.typed_rows if row["id"] == 42]
+    printed = COMMAND.output("sql", PEOPLE.folder, pivot, "--format", "json")
+    assert json.loads(printed) == {gender.upper(): 1}
+
+
 def test_every_table_is_of_one_snapshot(tmp_path):
     data = take_snapshots(tmp_path, "monday", "tuesday", "wednesday")
     tables = rows_of(f"{data}?snapshot=tuesday", "SHOW TABLES")
@@ -183,6 +213,7 @@ def test_each_format(tmp_path):
         "LOAD httpfs",
         "COPY people TO 'x.csv'",
         "EXPLAIN ANALYZE COPY people TO 'x'",
+        "CREATE TABLE t AS SELECT 1; FROM t",
     ],
 )
 def test_only_queries_run(statement):

@@ -61,10 +61,10 @@ class CompactSchema(Schema):
 
 
 class CompactWriter(Writer):
-    """An INSERT into a dense table must give the value."""
+    """An INSERT into a compact table must give a value, if the table has any."""
 
     def _inserts(self, column: Column) -> bool:
-        return bool(self._schema.clustering) or super()._inserts(column)
+        return column.name == "v0" or super()._inserts(column)
 
     def _update(self) -> str:
         return super()._update() if self._schema.having("regular") else self._insert()

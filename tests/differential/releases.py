@@ -4,6 +4,7 @@ The last digit of such a seed picks the release that its table begins on. The on
 kind: 0 and 1 are plain, 2 counters, 3 a view and 4 compact. 5 to 9 are the same, but upgraded.
 """
 
+import shutil
 from pathlib import Path
 
 from differential import kinds
@@ -105,7 +106,8 @@ class CounterScenario(PlainScenario):
         self.replicas = [self._folder.with_name(f"node{n}") for n in range(count)]
         for n, replica in enumerate(self.replicas):
             held = [f for f in files if f in files[n::count] or self._random.random() < 0.5]
-            link_sstables(self._folder, held, replica)
+            # Two replicas with the same files would be refused as copies of one.
+            link_sstables(self._folder, [f for f in held if f != files[(n + 1) % count]], replica)
 
 
 class CompactScenario(PlainScenario):
@@ -142,7 +144,7 @@ class ViewScenario(PlainScenario):
         node.compact(self._read_table)
 
     def _record(self, node: Node) -> None:
-        """Lays the copy out as a keyspace's folder, because a view needs its base table's schema."""
+        """Lays the copy out as a keyspace's folder, since a view needs its base table's schema."""
         keyspace = self._folder.with_name("ks")
 
         def copy_of(table: str) -> Path:
@@ -151,7 +153,12 @@ class ViewScenario(PlainScenario):
 
         self._folder = copy_of(self._read_table)
         super()._record(node)
-        node.snapshot(self._table, copy_of(self._table))
+        self._base = node.snapshot(self._table, copy_of(self._table))
+
+    def _share_out(self) -> None:
+        super()._share_out()
+        for replica in self.replicas:
+            shutil.copytree(self._base, self._base.with_name(replica.name))
 
 
 _KINDS = (PlainScenario, PlainScenario, CounterScenario, ViewScenario, CompactScenario)

@@ -248,7 +248,8 @@ class Scenario:
         name = self._read_table
         node.snapshot(name, self._folder)
         now = node.time_of(self._folder) + self._random.choice((0, 0, 0, 1000))
-        if self.is_hazardous and self._random.random() < 0.2:
+        # Read as of a time before a view withdrew a row, Cassandra shows that row again.
+        if self.is_hazardous and self._random.random() < 0.2 and self.kind != "view":
             now -= 2200
         table = node.describe(name)
         rows = node.rows(name, now) if node.version >= (5,) else node.unprinted_rows(name, now)
@@ -267,6 +268,10 @@ class Scenario:
         for typed, row in zip(self.truth.typed_rows, found, strict=True):
             for (function, type), value in zip(functions.items(), row, strict=False):
                 typed[function] = decode(type, value)
+            # 3.0.14 gives a null cell the times of the cell in the row before.
+            for column, value in zip(table.types, row[len(functions) :], strict=True):
+                if value is None and node.version <= (3, 0, 14):
+                    typed |= dict.fromkeys([f"writetime({column})", f"ttl({column})"])
 
 
 def _split(key: bytes, count: int) -> list[bytes]:

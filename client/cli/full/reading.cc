@@ -152,7 +152,7 @@ absl::Status RowOutput::Write(const RowSplits& splits) {
   ASSIGN_OR_RETURN(const uint64_t rows, WriteParquet(splits, *folder_, options));
   progress.reset();
   RETURN_IF_ERROR(folder_->Commit(std::nullopt));
-  return job_->output.Write(absl::StrCat("Wrote ", server::HumanCount(rows), " rows to ",
+  return job_->output.Write(absl::StrCat("Wrote ", server::Counted(rows, "row"), " to ",
                                          server::Printable(folder_->name()), "\n"));
 }
 

@@ -62,11 +62,12 @@ void Fill(std::string& text, size_t most, Writer put) {
 class JsonLines final : public RowFormat {
  public:
   explicit JsonLines(const arrow::Schema& schema) {
+    const bool is_of_sql = schema.HasMetadata() && schema.metadata()->Contains("sql");
     for (const auto& field : schema.fields()) {
       // SELECT JSON quotes a name that has a capital letter.
       const auto name = icu::UnicodeString::fromUTF8(field->name());
       const bool is_lower = icu::UnicodeString(name).toLower(icu::Locale::getUS()) == name;
-      const std::string key = is_lower ? field->name() : "\"" + field->name() + "\"";
+      const std::string key = is_lower || is_of_sql ? field->name() : "\"" + field->name() + "\"";
       keys_.push_back(absl::StrCat(keys_.empty() ? "{" : ", ", server::JsonString(key), ": "));
       frame_bytes_ += keys_.back().size() + std::strlen("null");
     }

@@ -11,6 +11,7 @@
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
 #include <duckdb/main/relation.hpp>
+#include <duckdb/parser/statement/create_statement.hpp>
 #include <duckdb/parser/statement/explain_statement.hpp>
 #include <duckdb/parser/statement/select_statement.hpp>
 #include <filesystem>
@@ -19,6 +20,7 @@
 #include "base/status.h"
 #include "client/cli/full/reading.h"
 #include "client/cli/signals.h"
+#include "client/cli/sql/named_tables.h"
 #include "client/cli/sql/table_scan.h"
 #include "client/engine/local_client.h"
 #include "cql/text.h"
@@ -34,16 +36,22 @@ constexpr duckdb::idx_t kBatchRows = 16384;
 // With more keys than this, a join prunes only by their least and greatest.
 constexpr int kMostJoinKeys = 50'000;
 
+std::string Before(std::string_view words, const duckdb::ErrorData& error) {
+  return error.Message().substr(0, error.Message().find(words));
+}
+
 absl::Status ToStatus(const duckdb::ErrorData& error, SqlTables* tables) {
   if (tables != nullptr) RETURN_IF_ERROR(tables->TakeFailure());
   switch (error.Type()) {
     case duckdb::ExceptionType::INTERRUPT:
       return absl::CancelledError(error.Message());
     case duckdb::ExceptionType::OUT_OF_MEMORY:
-      return absl::ResourceExhaustedError(error.Message());
+      return absl::ResourceExhaustedError(absl::StrCat(Before("\n\nPossible solutions", error),
+                                                       "; raise --memory, or lower --threads"));
     case duckdb::ExceptionType::CONVERSION:
     case duckdb::ExceptionType::OUT_OF_RANGE:
-      return absl::OutOfRangeError(error.Message());
+      // The line that it would quote is of our rewritten statement.
+      return absl::OutOfRangeError(Before("\n\nLINE ", error));
     case duckdb::ExceptionType::INTERNAL:
     case duckdb::ExceptionType::FATAL:
       return absl::InternalError(error.Message());
@@ -66,7 +74,23 @@ void Configure(const Job& job, duckdb::DBConfig& config) {
   for (const auto& [name, value] : settings) config.SetOptionByName(name, value);
 }
 
-// Nothing that writes a file, or fetches an extension. A PIVOT comes with a CREATE before it.
+// A PIVOT comes with a statement before it, which makes a type of its values.
+bool IsOfAPivot(const duckdb::SQLStatement& statement) {
+  return statement.type == StatementType::CREATE_STATEMENT &&
+         statement.Cast<duckdb::CreateStatement>().info->type == duckdb::CatalogType::TYPE_ENTRY;
+}
+
+// A statement is bound more than once, and the first time would drain a pipe.
+class NoPipes final : public duckdb::FileSystem {
+ public:
+  std::string GetName() const override { return "NoPipes"; }
+  bool CanHandleFile(const std::string& path) override {
+    if (std::error_code ignored; !std::filesystem::is_other(path, ignored)) return false;
+    throw duckdb::InvalidInputException("%s is a pipe or a device; save it to a file first", path);
+  }
+};
+
+// Nothing that writes a file, or fetches an extension.
 absl::Status CheckKinds(
     const duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>& statements) {
   if (statements.empty()) return Invalid("the SQL has no statement");
@@ -75,7 +99,7 @@ absl::Status CheckKinds(
     const StatementType type =
         explains ? statement->Cast<duckdb::ExplainStatement>().stmt->type : statement->type;
     const bool fits = statement == statements.back() ? type == StatementType::SELECT_STATEMENT
-                                                     : type == StatementType::CREATE_STATEMENT;
+                                                     : IsOfAPivot(*statement);
     if (!fits)
       return Invalid(
           "`saiplan sql` runs one SELECT, DESCRIBE, SHOW or EXPLAIN; to write a file, give "
@@ -90,6 +114,7 @@ std::string Shaped(const Flags& flags, size_t position, const duckdb::LogicalTyp
   const bool is_time = type.id() == LogicalTypeId::TIME || type.id() == LogicalTypeId::TIME_NS;
   if (flags.format == "parquet" && is_time && !flags.native_types)
     return absl::StrCat("epoch_ns(", column, ")");
+  if (type.id() == LogicalTypeId::UHUGEINT) return column + "::VARCHAR";  // Arrow would wrap it.
   if (flags.format == "arrow" ||
       (flags.format == "parquet" && type.id() != LogicalTypeId::INTERVAL))
     return column;
@@ -147,7 +172,9 @@ class Result final : public RowSplits {
       fields[index] =
           fields[index]->WithMergedMetadata(arrow::key_value_metadata({"cql.type"}, {"text"}));
     }
-    schema_ = arrow::schema(std::move(fields));
+    // JSON then spells the names as they are, and not as CQL would.
+    schema_ = arrow::schema(std::move(fields),
+                            is_json_ ? arrow::key_value_metadata({"sql"}, {""}) : nullptr);
     return absl::OkStatus();
   }
 
@@ -226,6 +253,7 @@ absl::Status Run(const Job& job, LocalClient& client, const std::string& text,
   duckdb::DBConfig config;
   Configure(job, config);
   duckdb::DuckDB database(nullptr, &config);
+  database.GetFileSystem().RegisterSubSystem(duckdb::make_uniq<NoPipes>());
   duckdb::Connection connection(database);
   const Interrupts interrupts([&] {
     client.Cancel();
@@ -235,9 +263,10 @@ absl::Status Run(const Job& job, LocalClient& client, const std::string& text,
   auto statements = connection.ExtractStatements(text);
   RETURN_IF_ERROR(CheckKinds(statements));
   const bool explains = statements.back()->type == StatementType::EXPLAIN_STATEMENT;
-  if (explains && job.flags.format == "parquet") return Invalid("EXPLAIN gives text, not Parquet");
+  if (explains && !job.flags.format.empty() && job.flags.format != "table")
+    return Invalid("EXPLAIN gives text, not ", job.flags.format);
   ASSIGN_OR_RETURN(RowOutput output, RowOutput::Open(job));
-  ASSIGN_OR_RETURN(tables, SqlTables::Pin(job, client, text));
+  ASSIGN_OR_RETURN(tables, SqlTables::Pin(job, client, TablesNamedIn(*statements.back())));
   connection.Query("SET TimeZone = 'UTC'");
   AddTables(*tables, connection);
 
@@ -257,10 +286,7 @@ absl::Status Run(const Job& job, LocalClient& client, const std::string& text,
 }  // namespace
 
 absl::Status Sql(const Job& job, LocalClient& client) {
-  std::string text = job.flags.statement;
-  if (text == "-") {
-    ASSIGN_OR_RETURN(text, server::ReadTextFile("-"));
-  }
+  const std::string& text = job.flags.statement;
   if (!cql::IsUtf8(text)) return Invalid("the SQL is not UTF-8; save it as UTF-8");
   std::unique_ptr<SqlTables> tables;
   try {

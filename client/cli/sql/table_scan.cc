@@ -24,9 +24,9 @@
 #include <duckdb/planner/operator/logical_limit.hpp>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "client/cli/sql/join_keys.h"
 #include "client/cli/sql/pushdown.h"
 #include "proto/arrow_status.h"
 #include "server/text.h"
@@ -320,18 +320,8 @@ duckdb::unique_ptr<duckdb::TableRef> FindTable(
     duckdb::ClientContext& /*context*/, duckdb::ReplacementScanInput& input,
     duckdb::optional_ptr<duckdb::ReplacementScanData> data) {
   SqlTables& tables = static_cast<Shared&>(*data).tables;
-  const storage::TableName wanted = {input.schema_name, input.table_name};
-  std::vector<size_t> found;
-  for (size_t index = 0; index < tables.names().size() && input.catalog_name.empty(); ++index) {
-    const storage::TableName& name = tables.names()[index];
-    if (absl::EqualsIgnoreCase(name.table, wanted.table) &&
-        (wanted.keyspace.empty() || absl::EqualsIgnoreCase(name.keyspace, wanted.keyspace))) {
-      found.push_back(index);
-    }
-  }
-  const auto is_exact = [&](size_t index) { return wanted.Agrees(tables.names()[index]); };
-  if (std::ranges::any_of(found, is_exact)) std::erase_if(found, std::not_fn(is_exact));
-  if (found.empty()) return nullptr;
+  const std::vector<size_t> found = tables.Find({input.schema_name, input.table_name});
+  if (found.empty() || !input.catalog_name.empty()) return nullptr;
   if (found.size() > 1) {
     std::vector<std::string> names(found.size());
     std::ranges::transform(found, names.begin(),
@@ -353,7 +343,8 @@ void AddTables(SqlTables& tables, duckdb::Connection& connection) {
   duckdb::DatabaseInstance& database = *connection.context->db;
   duckdb::ExtensionLoader(database, "saiplan").RegisterFunction(ScanFunction(tables));
   database.config.replacement_scans.emplace_back(FindTable, duckdb::make_uniq<Shared>(tables));
-  duckdb::OptimizerExtension::Register(database.config, {.optimize_function = PushLimits});
+  duckdb::OptimizerExtension::Register(
+      database.config, {.optimize_function = PushLimits, .pre_optimize_function = UncastJoinKeys});
 
   const auto quoted = [](const std::string& name) {
     return duckdb::KeywordHelper::WriteQuoted(name, '"');
@@ -364,7 +355,14 @@ void AddTables(SqlTables& tables, duckdb::Connection& connection) {
   std::set<std::string> keyspaces;
   for (size_t index = 0; index < tables.names().size(); ++index) {
     const storage::TableName& name = tables.names()[index];
-    if (spellings[absl::AsciiStrToLower(name.keyspace + "." + name.table)] > 1) continue;
+    if (spellings[absl::AsciiStrToLower(name.keyspace + "." + name.table)] > 1) {
+      if (!tables.is_any_named()) {
+        Warn("tables_left_out",
+             name.Spelling() +
+                 " can be read but is not listed, since another name differs from it only in case");
+      }
+      continue;
+    }
     keyspaces.insert(quoted(name.keyspace));
     const auto made = connection.Query(absl::StrCat(
         "CREATE SCHEMA IF NOT EXISTS ", quoted(name.keyspace), "; CREATE VIEW ",

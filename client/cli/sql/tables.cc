@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/match.h"
 #include "base/status.h"
 #include "client/cli/full/reading.h"
 #include "client/cli/request.h"
@@ -11,18 +10,23 @@
 #include "server/requests.h"
 
 namespace saiplan::cli {
-namespace {
 
-// Cassandra allows no other characters in the name of a table.
-std::set<std::string> WordsOf(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return !absl::ascii_isalnum(c) && c != '_'; }, ' ');
-  return absl::StrSplit(absl::AsciiStrToLower(text), ' ', absl::SkipEmpty());
+std::vector<size_t> SqlTables::Find(const storage::TableName& typed) const {
+  std::vector<size_t> found;
+  for (size_t index = 0; index < names_.size(); ++index) {
+    if (absl::EqualsIgnoreCase(names_[index].table, typed.table) &&
+        (typed.keyspace.empty() ||
+         absl::EqualsIgnoreCase(names_[index].keyspace, typed.keyspace))) {
+      found.push_back(index);
+    }
+  }
+  const auto is_exact = [&](size_t index) { return typed.Agrees(names_[index]); };
+  if (std::ranges::any_of(found, is_exact)) std::erase_if(found, std::not_fn(is_exact));
+  return found;
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<SqlTables>> SqlTables::Pin(const Job& job, LocalClient& client,
-                                                          const std::string& statement) {
+absl::StatusOr<std::unique_ptr<SqlTables>> SqlTables::Pin(
+    const Job& job, LocalClient& client, std::span<const storage::TableName> named) {
   std::unique_ptr<SqlTables> tables(new SqlTables(job, client));
   std::vector<storage::TableName>& names = tables->names_;
   v1::ListTablesRequest listing;
@@ -36,20 +40,28 @@ absl::StatusOr<std::unique_ptr<SqlTables>> SqlTables::Pin(const Job& job, LocalC
     return absl::OkStatus();
   }));
 
-  const std::set<std::string> words = WordsOf(statement);
-  const auto is_named = [&](const storage::TableName& name) {
-    return words.contains(absl::AsciiStrToLower(name.table));
-  };
-  tables->is_any_named_ = std::ranges::any_of(names, is_named);
-  if (tables->is_any_named_) std::erase_if(names, std::not_fn(is_named));
+  // The sources of one table may be of kinds that only a pin of one takes, as incremental backups
+  // are.
+  const bool is_one_table = names.size() == 1;
+  std::set<size_t> used;
+  bool needs_all = false;
+  for (const storage::TableName& typed : named) {
+    const std::vector<size_t> found = tables->Find(typed);
+    used.insert(found.begin(), found.end());
+    needs_all |= found.empty() && !typed.keyspace.empty();
+  }
+  tables->is_any_named_ = !used.empty() && !needs_all;
+  if (tables->is_any_named_) {
+    std::vector<storage::TableName> kept(used.size());
+    std::ranges::transform(used, kept.begin(), [&](size_t index) { return names[index]; });
+    names = std::move(kept);
+  }
 
   auto request = server::WithDataOf<v1::PinRequest>(job.request);
-  // The sources of one table may be of kinds that only such a pin takes, as incremental backups
-  // are.
-  if (names.size() == 1) request.set_table(names.front().Spelling());
-  for (const storage::TableName& name :
-       std::span(names).first(names.size() == 1 ? 0 : names.size())) {
-    request.add_tables(name.Spelling());
+  if (is_one_table) {
+    request.set_table(names.front().Spelling());
+  } else {
+    for (const storage::TableName& name : names) request.add_tables(name.Spelling());
   }
   ASSIGN_OR_RETURN(const v1::PinResponse pinned, client.Pin(request));
   tables->pin_ = pinned.pin();
@@ -77,8 +89,7 @@ absl::StatusOr<const SqlTables::Opened*> SqlTables::Open(size_t table) {
   const Lock lock(mutex_);
   if (const auto known = opened_.find(table); known != opened_.end()) return &known->second;
   const storage::TableName& name = names_.at(table);
-  return About(name.Spelling(), client_.Run([&](server::Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(
-                                                mutex_) -> absl::StatusOr<const Opened*> {
+  const auto describe = [&](server::Call& call) -> absl::StatusOr<Opened> {
     ASSIGN_OR_RETURN(const server::BoundRequest query,
                      client_.service().Prepare(call, RequestFor(name, {})));
     ASSIGN_OR_RETURN(const scanner::ScanOptions options, server::ScanOptionsOf(query));
@@ -86,8 +97,10 @@ absl::StatusOr<const SqlTables::Opened*> SqlTables::Open(size_t table) {
     ASSIGN_OR_RETURN(opened.arrow_schema, scanner::ArrowSchema(opened.schema, options));
     for (const SSTable& sstable : query.table->sstables())
       opened.stored_rows += sstable.statistics().rows;
-    return &opened_.emplace(table, std::move(opened)).first->second;
-  }));
+    return opened;
+  };
+  ASSIGN_OR_RETURN(Opened opened, About(name.Spelling(), client_.Run(describe)));
+  return &opened_.emplace(table, std::move(opened)).first->second;
 }
 
 absl::StatusOr<v1::ExplainResponse> SqlTables::Explain(const Opened& table,

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,12 +33,16 @@ class SqlTables {
     uint64_t stored_rows = 0;
   };
 
-  // Pins the tables whose names are words of the statement, or all if none is.
+  // Pins the tables that a statement names. If it names none of ours, or names something else in a
+  // keyspace, as a mistake or information_schema does, it pins all.
   static absl::StatusOr<std::unique_ptr<SqlTables>> Pin(const Job& job, LocalClient& client,
-                                                        const std::string& statement);
+                                                        std::span<const storage::TableName> named);
   ~SqlTables();
 
   const std::vector<storage::TableName>& names() const { return names_; }
+  // The indexes of the names that SQL's `typed` may mean. Case counts only where it tells them
+  // apart.
+  std::vector<size_t> Find(const storage::TableName& typed) const;
   bool is_any_named() const { return is_any_named_; }
 
   // The result lives as long as this.

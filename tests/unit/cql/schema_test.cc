@@ -122,6 +122,14 @@ TEST(Schema, TrustsNoIndexWithTwoMeanings) {
             ".t: k int key, a int, b int, other i(a)");
 }
 
+TEST(Schema, TakesTheShortIdOfCassandra6ForNone) {
+  const Schema schema =
+      Must(ParseSchema("CREATE TABLE t (k int, c int, PRIMARY KEY (k, c)) WITH COMPACT STORAGE "
+                       "AND ID = tid:1f2 AND CLUSTERING ORDER BY (c DESC);"));
+  EXPECT_EQ(schema.id, "");
+  EXPECT_TRUE(schema.columns[1].descending);
+}
+
 TEST(Schema, NamesWhatIsWrong) {
   EXPECT_THAT(ErrorOf(kExport, "t"), HasSubstr("several tables"));
   EXPECT_THAT(ErrorOf(kExport, "absent"), HasSubstr("no table absent"));

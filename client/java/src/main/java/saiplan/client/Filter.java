@@ -240,7 +240,10 @@ public final class Filter implements Serializable {
       case "timeuuid":
         return !isNoUuid(field, text);
       case "inet":
-        return InetAddresses.isInetAddress(text) && !text.contains("%");
+        // A stored IPv6 address reads as ::ffff:a.b.c.d, which in a filter spells the IPv4 one.
+        return InetAddresses.isInetAddress(text)
+            && !text.contains("%")
+            && !text.startsWith("::ffff:");
       default:
         return false;
     }
