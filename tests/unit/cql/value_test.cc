@@ -12,7 +12,6 @@
 namespace saiplan::cql {
 namespace {
 
-using testing::HasSubstr;
 
 int Sign(int order) { return (order > 0) - (order < 0); }
 
