@@ -87,7 +87,7 @@ absl::StatusOr<size_t> ChooseTable(const Outline& outline, const QualifiedName& 
   if (matches.empty()) {
     return Invalid("the schema has no table ", wanted.ToString(), "; it has ", Excerpt(names, 300));
   }
-  return Invalid("the schema has several tables; say which is meant with --table: ",
+  return Invalid("the schema has several tables; say which is meant with --table (table): ",
                  Excerpt(names, 300));
 }
 

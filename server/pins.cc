@@ -54,7 +54,7 @@ absl::StatusOr<wire::v1::Pin> PickTable(const wire::v1::Pin& many, std::string_v
       return absl::NotFoundError(absl::StrCat("the pin has no table ", wanted.Spelling(),
                                               "; it has ", storage::NameList(names)));
     }
-    return Invalid("there are several tables; say which is meant with --table: ",
+    return Invalid("there are several tables; say which is meant with --table (table): ",
                    storage::NameList(names));
   }
 

@@ -10,7 +10,7 @@ from oracle.jvm import JavaError
 from oracle.truth import load
 from sources.sidecar import Sidecar, SidecarNode
 from support.engine_filters import EngineFilters, by_filter, union
-from support.estate import MONDAY, take_snapshots
+from support.estate import take_snapshots
 from support.faults import Relay
 from support.flink import compile_for_flink, create_table
 from support.paths import QUICK_JVM, ROOT
@@ -164,7 +164,7 @@ def test_a_job_that_its_readers_plan_is_restored_too(flink, how):
     assert sorted(result["ids"]) == sorted(row["id"] for row in PEOPLE.typed_rows)
 
 
-def test_a_catalog_takes_hints_and_times_and_shows_no_token(flink, serve, tmp_path):
+def test_a_catalog_takes_hints_but_no_times_and_shows_no_token(flink, serve, tmp_path):
     token, data = "sesame-41c0de77", take_snapshots(tmp_path / "data", "monday", "tuesday")
     (tmp_path / "token").write_text(token)
     server, sql = serve("--token-file", tmp_path / "token").address, FlinkSql(flink)
@@ -173,7 +173,10 @@ def test_a_catalog_takes_hints_and_times_and_shows_no_token(flink, serve, tmp_pa
     assert sql.rows(hinted) == [[1584]]
     sql.rows(f"USE CATALOG {name}")
     then = "ks.replicas FOR SYSTEM_TIME AS OF TIMESTAMP '2025-01-07 11:00:00'"
-    assert sql.rows(f"SELECT COUNT(*) FROM {then}") == [[len(load(MONDAY["replicas"]).rows)]]
+    with pytest.raises(Exception, match="create a catalog that names"):
+        sql.rows(f"SELECT COUNT(*) FROM {then}")
+    with pytest.raises(Exception, match="takes no option 'columns'"):
+        sql.rows("SELECT * FROM ks.people /*+ OPTIONS('columns' = 'id') */")
     [[shown]] = sql.rows(f"SHOW CREATE TABLE {name}.ks.people")
     assert "snapshot=tuesday" in shown and token not in shown + sql.plan(hinted)
 

@@ -237,6 +237,12 @@ def test_create_table(spark, server, tmp_path):
         frame = spark.sql(f"SELECT id, `writetime(age)` FROM {name} WHERE {WOMEN}")
         assert len(frame.collect()) == WOMEN_COUNT
         assert re.search("PushedFilters: .*female", explain(frame))
+        older = spark.read.option("where", "age > 88")
+        if spark.version < "4":
+            assert older.table(name).count() == older.table(name).where("age > 88").count() > 0
+        else:
+            with pytest.raises(Exception, match="takes no option 'where'"):
+                older.table(name).count()
         # Another session has yet to meet saiplan, as after a restart with a stored catalog.
         first = spark.newSession().sql(f"SELECT id, gender FROM {name} WHERE {WOMEN}").collect()
         assert sorted(first) == sorted((row.id, "female") for row in frame.collect())
@@ -291,6 +297,12 @@ def test_a_catalog_reads_other_versions_and_starts_afresh_on_request(spark, tmp_
         sql.rows(f"{count} VERSION AS OF 'sunday'")
     with pytest.raises(Exception, match="takes no option 'where'"):
         spark.read.option("where", "k = 1").table(f"{name}.ks.replicas").count()
+    monday = spark.read.option("versionAsOf", "monday")
+    if spark.version < "4":
+        with pytest.raises(Exception, match="takes no option 'version"):
+            monday.table(f"{name}.ks.replicas").count()
+    else:
+        assert [[monday.table(f"{name}.ks.replicas").count()]] == counts[0]
     take_snapshots(data, "wednesday")
     assert sql.rows(count) == counts[1]
     sql.rows(f"REFRESH TABLE {name}.ks.people")

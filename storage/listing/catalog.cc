@@ -211,9 +211,10 @@ absl::StatusOr<std::string> NameOfSnapshot(const Catalog& catalog,
       return std::string(name);
     candidates.erase(newest);
   }
-  return absl::NotFoundError(absl::StrCat(catalog.where, " has no complete ", KindOf(catalog),
-                                          " that holds all the tables asked for",
-                                          WhatItHas(catalog, {})));
+  return absl::NotFoundError(absl::StrCat(
+      catalog.where, " has no complete ", KindOf(catalog), " that holds all the tables asked for",
+      WhatItHas(catalog, {}),
+      catalog.is_of_backups ? "" : ". If the node has several data directories, give them all"));
 }
 
 absl::StatusOr<Choice> Choose(const Catalog& catalog, std::span<const TableName> wanted) {

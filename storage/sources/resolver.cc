@@ -186,7 +186,7 @@ class SourceResolver final : public Resolver {
                  : choice.status();
     if (choice->tables.size() > 1) {
       absl::Status several =
-          Invalid(catalog->where, " has several tables; say which is meant with --table: ",
+          Invalid(catalog->where, " has several tables; say which is meant with --table (table): ",
                   NameList(SpellingsOf(choice->tables)));
       const bool would_make_snapshots = first.is_sidecar() && catalog->snapshot.empty();
       if (name.table.empty() && !would_make_snapshots)

@@ -4,6 +4,7 @@ The last digit of such a seed picks the release that its table begins on. The on
 kind: 0 and 1 are plain, 2 counters, 3 a view and 4 compact. 5 to 9 are the same, but upgraded.
 """
 
+import re
 import shutil
 from pathlib import Path
 
@@ -106,8 +107,10 @@ class CounterScenario(PlainScenario):
         self.replicas = [self._folder.with_name(f"node{n}") for n in range(count)]
         for n, replica in enumerate(self.replicas):
             held = [f for f in files if f in files[n::count] or self._random.random() < 0.5]
-            # Two replicas with the same files would be refused as copies of one.
-            link_sstables(self._folder, [f for f in held if f != files[(n + 1) % count]], replica)
+            link_sstables(self._folder, held, replica)
+            # Snapshots of the same moment that share files would be refused as copies of one.
+            manifest = replica / "manifest.json"
+            manifest.write_text(re.sub(r"(\.\d+)?Z", f".00{n}Z", manifest.read_text()))
 
 
 class CompactScenario(PlainScenario):

@@ -113,8 +113,8 @@ constexpr std::array<absl::Status (*)(const Case&, const TablePtr&), 5> kUses = 
       return Scan(given, table, given.narrow, kJson);
     },
     [](const Case& given, const TablePtr& table) {
-      return scanner::ListValues(Request(Tables()), table, given.column, kNow, !given.limit)
-          .status();
+      const bool exact = !given.limit || table->schema().indexes.empty();
+      return scanner::ListValues(Request(Tables()), table, given.column, kNow, exact).status();
     },
     [](const Case&, const TablePtr& table) {
       return planner::Verify(Request(Tables()), *table, kNow).status();

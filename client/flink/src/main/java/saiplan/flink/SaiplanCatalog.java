@@ -1,6 +1,5 @@
 package saiplan.flink;
 
-import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -83,20 +82,10 @@ public final class SaiplanCatalog extends ReadOnlyCatalog {
 
   @Override
   public CatalogBaseTable getTable(ObjectPath path) throws TableNotExistException {
-    return table(catalog, path).build();
-  }
-
-  @Override
-  public CatalogBaseTable getTable(ObjectPath path, long millis) throws TableNotExistException {
-    return table(catalog.version(Instant.ofEpochMilli(millis)), path).snapshot(millis).build();
-  }
-
-  private CatalogTable.Builder table(Catalog version, ObjectPath path)
-      throws TableNotExistException {
-    if (!version.tables(path.getDatabaseName()).contains(path.getObjectName())) {
+    if (!tableExists(path)) {
       throw new TableNotExistException("saiplan", path);
     }
-    Options those = version.options(path.getDatabaseName(), path.getObjectName());
+    Options those = catalog.options(path.getDatabaseName(), path.getObjectName());
     Map<String, String> own = new HashMap<>(Map.of("connector", "saiplan", "table", those.table()));
     own.put(those.sources().size() == 1 ? "source" : "sources", String.join(",", those.sources()));
     Map<String, String> all = new HashMap<>(common);
@@ -104,11 +93,24 @@ public final class SaiplanCatalog extends ReadOnlyCatalog {
     var row = TypeConversions.fromLogicalToDataType(Types.row(describe(all).columns()));
     return CatalogTable.newBuilder()
         .schema(Schema.newBuilder().fromRowDataType(row).build())
-        .options(own);
+        .options(own)
+        .build();
+  }
+
+  /** Flink takes two versions of a table in one query for the same, and reads just the first. */
+  @Override
+  public CatalogBaseTable getTable(ObjectPath path, long millis) {
+    throw new UnsupportedOperationException(
+        "saiplan has no FOR SYSTEM_TIME AS OF: create a catalog that names that snapshot or"
+            + " backup");
   }
 
   /** Flink asks several times for each query. */
   private Table describe(Map<String, String> options) {
+    if (options.keySet().stream().anyMatch(name -> Options.isSame(name, "columns"))) {
+      throw new IllegalArgumentException(
+          "A catalog's table takes no option 'columns': declare it with CREATE TABLE");
+    }
     return described.computeIfAbsent(options, SaiplanTableFactory::describe);
   }
 }

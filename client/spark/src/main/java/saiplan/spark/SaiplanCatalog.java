@@ -145,7 +145,7 @@ public final class SaiplanCatalog implements TableCatalog, SupportsNamespaces {
         find(version.tables(keyspace), id.name()).orElseThrow(() -> new NoSuchTableException(id));
     Options those = version.options(keyspace, table);
     return opened.computeIfAbsent(
-        List.of(those.sources(), those.table()), key -> new SaiplanTable(those, true));
+        List.of(those.sources(), those.table()), key -> new SaiplanTable(those, Map.of()));
   }
 
   private String requireKeyspace(String[] namespace) throws NoSuchNamespaceException {

@@ -80,6 +80,10 @@ public final class SaiplanProvider
   private static SaiplanTable open(Map<String, String> given) {
     Map<String, String> options = new HashMap<>(new CaseInsensitiveStringMap(given));
     options.keySet().removeIf(SPARKS_OWN.asMatchPredicate());
+    if (options.containsKey("paths")) {
+      throw new IllegalArgumentException(
+          "Give several folders as the option 'sources', with commas");
+    }
     String path = options.remove("path"); // From load(SOURCE), or a table's LOCATION.
     if (path != null && Stream.of("source", "sources", "pin").noneMatch(options::containsKey)) {
       options.put("source", path.replaceFirst("^file:/(?!/)", "/"));
@@ -87,6 +91,6 @@ public final class SaiplanProvider
       // A URL may be that of the empty folder which Spark gives a table with no LOCATION.
       throw new IllegalArgumentException("Give the source to load() or as an option, not both");
     }
-    return new SaiplanTable(SaiplanTable.parse(options), false);
+    return new SaiplanTable(SaiplanTable.parse(options), given);
   }
 }

@@ -1,5 +1,6 @@
 package saiplan.spark;
 
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -7,6 +8,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
@@ -34,13 +36,14 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
   private final Options options;
   private final Lease lease;
   private final Table table;
-  private final boolean inCatalog;
+  private final CaseInsensitiveStringMap loadedWith;
   private final List<Column> columns;
 
-  SaiplanTable(Options options, boolean inCatalog) {
+  /** `loadedWith` has the options as the reader gave them, and none for a catalog's table. */
+  SaiplanTable(Options options, Map<String, String> loadedWith) {
     Rules.install();
     this.options = options;
-    this.inCatalog = inCatalog;
+    this.loadedWith = new CaseInsensitiveStringMap(loadedWith);
     SaiplanClient client = client();
     this.lease = new Lease(options.pin());
     this.table = Table.describe(client, lease.pin(), request().build());
@@ -50,7 +53,7 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
   /** Shows just the declared columns. Throws IllegalArgumentException if one does not fit. */
   SaiplanTable(SaiplanTable whole, StructType declared) {
     this.options = whole.options;
-    this.inCatalog = whole.inCatalog;
+    this.loadedWith = whole.loadedWith;
     this.lease = whole.lease;
     this.table = whole.table;
     this.columns = Stream.of(declared.fieldNames()).map(table::column).collect(Collectors.toList());
@@ -106,12 +109,23 @@ final class SaiplanTable implements SupportsRead, SupportsMetadataColumns {
 
   @Override
   public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
-    for (String name : inCatalog ? given.keySet() : Set.<String>of()) {
-      if (Options.NAMES.stream().anyMatch(known -> Options.isSame(known, name))) {
-        throw new IllegalArgumentException(
-            "A catalog's table takes no option '" + name + "': read it with format(\"saiplan\")");
-      }
+    // The table is pinned by now, so another option would be without effect. Spark 4 itself acts on
+    // those of time travel.
+    List<String> refused = new ArrayList<>(Options.NAMES);
+    refused.addAll(List.of("snapshot", "backup"));
+    if (SparkSession.active().version().startsWith("3.")) {
+      refused.addAll(List.of("versionAsOf", "timestampAsOf"));
     }
+    given.forEach(
+        (name, value) -> {
+          if (!value.equals(loadedWith.get(name))
+              && refused.stream().anyMatch(known -> Options.isSame(known, name))) {
+            throw new IllegalArgumentException(
+                "A table that is read by its name takes no option '"
+                    + name
+                    + "': read it with format(\"saiplan\"), or with VERSION AS OF in SQL");
+          }
+        });
     return new SaiplanScanBuilder(this);
   }
 
