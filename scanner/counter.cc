@@ -34,6 +34,17 @@ void Counter::Shard::Merge(const Shard& other) {
   if (rank(other) > rank(*this)) *this = other;
 }
 
+std::optional<int64_t> Counter::TotalOf(std::string_view stored) {
+  ByteReader reader(stored);
+  reader.Skip(sizeof(int16_t) * std::abs(reader.Big<int16_t>()));
+  if (!reader.ok() || reader.remaining() % kShardSize != 0) return std::nullopt;
+  int64_t total = 0;
+  for (size_t end = stored.size() - reader.remaining() + kShardSize; end <= stored.size();
+       end += kShardSize)
+    total = Sum(total, LoadBig<int64_t>(&stored[end - sizeof total]));
+  return total;
+}
+
 bool Counter::Add(std::string_view stored) {
   ByteReader reader(stored);
   // A negative count says that the cell was streamed, so its local shards are another node's.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,9 @@ namespace saiplan::scanner {
 // versions of one node's shard stand in for each other.
 class Counter {
  public:
+  // The total of a counter that has just this version. Nothing if it is malformed.
+  static std::optional<int64_t> TotalOf(std::string_view stored);
+
   // `stored` must last until Total. False if it is malformed.
   bool Add(std::string_view stored);
   // Leaves it empty.

@@ -1,9 +1,12 @@
 #include "storage/request/path_guard.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <filesystem>
 
 #include "base/status.h"
@@ -19,7 +22,12 @@ absl::Status Denied(std::string_view source) {
 }
 
 std::string RealPath(const Descriptor& file, std::error_code& error) {
-  return fs::read_symlink(absl::StrCat("/proc/self/fd/", file.number()), error);
+  // The standard library's call would ask for the link's size first, which slows a large listing.
+  std::array<char, PATH_MAX> path;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const ssize_t size =
+      readlink(absl::StrCat("/proc/self/fd/", file.number()).c_str(), path.data(), path.size());
+  error = {size < 0 ? errno : 0, std::generic_category()};
+  return {path.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
 }
 
 // Whether all but the path fits. A store's prefix also covers the Medusa backups below it.

@@ -91,6 +91,7 @@ class _Process:
 
     def stop(self) -> None:
         """Ends the process, and removes what a killed one leaves. Calls fail by themselves."""
+        self._child.terminate()  # It looks at its pipe only now and then.
         self._end()
         self._log.close()
         with suppress(OSError):

@@ -387,7 +387,8 @@ class Client:
     def _parallelism(self, asked: int | None) -> int:
         if asked is not None and asked < 1:
             raise ValueError("parallelism must be positive")
-        return asked or min(os.cpu_count() or 1, 8) * len(self._servers.addresses)
+        # The one more keeps the cores busy while a finished split waits for its turn.
+        return asked or min((os.cpu_count() or 1) + 1, 8) * len(self._servers.addresses)
 
     def _scan(
         self,
