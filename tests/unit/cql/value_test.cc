@@ -12,7 +12,6 @@
 namespace saiplan::cql {
 namespace {
 
-
 int Sign(int order) { return (order > 0) - (order < 0); }
 
 std::string Json(std::string_view type, std::string_view literal) {
