@@ -269,9 +269,9 @@ class Scenario:
             for (function, type), value in zip(functions.items(), row, strict=False):
                 typed[function] = decode(type, value)
             # 3.0.14 gives a null cell the times of the cell in the row before.
-            for column, value in zip(table.types, row[len(functions) :], strict=True):
+            for cell, value in zip(table.types, row[len(functions) :], strict=True):
                 if value is None and node.version <= (3, 0, 14):
-                    typed |= dict.fromkeys([f"writetime({column})", f"ttl({column})"])
+                    typed |= dict.fromkeys([f"writetime({cell})", f"ttl({cell})"])
 
 
 def _split(key: bytes, count: int) -> list[bytes]:
