@@ -9,7 +9,6 @@ import pytest
 from differential.releases import SECOND_SERIES
 from differential.run import check, scenarios
 from harness import rpc
-from harness.arrow_values import comparable, rows_of
 from harness.judge import Judge
 from model.derived import TimeuuidBound
 from oracle import recipes
@@ -37,15 +36,6 @@ def test_each_version_is_read(saiplan, name, versions):
     truth = load(name)
     assert {data_file[:2] for data_file in truth.partitions} == versions
     assert scan(saiplan, truth) == lines(truth)
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_arrow_holds_the_typed_values(api, name):
-    truth = load(name)
-    types = truth.table.types
-    table = api.read(api.plan(truth.folder, reference_time={"seconds": truth.now}))
-    assert table.column_names == list(types)
-    assert rows_of(table, types) == [{c: comparable(r[c]) for c in types} for r in truth.typed_rows]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -10,7 +10,7 @@ from harness import rpc
 from harness.arrow_values import comparable, rows_of
 from harness.judge import Judge
 from harness.replicas import token_map
-from oracle.truth import FIXTURES, fixtures_like, iso_time, load
+from oracle.truth import FIXTURES, RELEASES, fixtures_like, iso_time, load
 
 KINDS = ["counters", *fixtures_like("counters_", "counter_replicas", "view_", "compact_")]
 TYPES = ["legacy_types", "legacy_types_nb", "custom_type"]
@@ -31,7 +31,7 @@ def test_json_is_what_select_json_prints(saiplan, name):
     assert scan(saiplan, truth) == lines(truth)
 
 
-@pytest.mark.parametrize("name", KINDS + TYPES)
+@pytest.mark.parametrize("name", KINDS + TYPES + fixtures_like(*RELEASES))
 def test_arrow_holds_the_typed_values(api, name):
     truth = load(name)
     types = truth.table.types

@@ -2,7 +2,6 @@
 
 import ipaddress
 import math
-import operator
 import random
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -11,18 +10,9 @@ from typing import Any
 
 import polars as pl
 
-from model.filters import Filter, Junction, Leaf, Not, Rows
+from model.filters import COMPARISONS, Filter, Junction, Leaf, Not, Rows
 from model.random_filters import FilterMaker
 from oracle.truth import Truth
-
-_OPERATORS = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 class FrameFilters:
@@ -124,7 +114,7 @@ class FrameFilters:
             case "=" | "!=" if self._sometimes():
                 return (column.eq_missing if leaf.op == "=" else column.ne_missing)(values[0])
         sides = (pl.lit(values[0]), column) if self._sometimes() else (column, pl.lit(values[0]))
-        test: pl.Expr = _OPERATORS[leaf.op](*sides)
+        test: pl.Expr = COMPARISONS[leaf.op](*sides)
         return test
 
 
